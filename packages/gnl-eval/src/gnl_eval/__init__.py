@@ -1,0 +1,5 @@
+"""Scores, calibration, paired tests and reports for probabilistic forecasts."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,73 @@
+"""Reading tables, and writing files so that a reader sees the old one or the whole new one."""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gnl_eval.errors import EvalError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a temporary sibling of `path`, which replaces it if the block ends without error."""
+    path = Path(path)
+    if path.is_dir():
+        raise EvalError(f"{path} is a folder. Give the name of a file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}{path.suffix}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_json(path: str | Path, value: Any) -> None:
+    """Write strict JSON atomically. A NaN or an infinity in `value` is a ValueError."""
+    text = json.dumps(value, indent=2, allow_nan=False, ensure_ascii=False)
+    with atomic_path(path) as temporary:
+        temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def is_parquet(path: str | Path) -> bool:
+    """Whether the suffix says Parquet rather than CSV. Any other suffix is an error."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".parquet", ".pq", ".csv"):
+        raise EvalError(f"{path}: a table's name must end in .parquet or .csv.")
+    return suffix != ".csv"
+
+
+def write_table(path: str | Path, table: pl.DataFrame) -> None:
+    """Write Parquet or CSV, by suffix, atomically."""
+    write = table.write_parquet if is_parquet(path) else table.write_csv
+    with atomic_path(path) as temporary:
+        write(temporary)
+
+
+def read_table(path: str | Path) -> pl.DataFrame:
+    """Read Parquet, or comma-separated UTF-8 with one header row, as programs write them."""
+    import polars as pl
+
+    if not Path(path).is_file():
+        raise EvalError(f"{path}: no such file.")
+    try:
+        if is_parquet(path):
+            return pl.read_parquet(Path(path), glob=False)
+        # All as text, so that the id 03401 keeps its zero. Forecast converts what it needs.
+        return pl.read_csv(Path(path), infer_schema=False, null_values=["NA", ""], glob=False)
+    except pl.exceptions.PolarsError as error:
+        raise EvalError(
+            f"{path} can't be read: {str(error).splitlines()[0]}. Save it as Parquet, or as "
+            "comma-separated UTF-8 with one header row."
+        ) from error
