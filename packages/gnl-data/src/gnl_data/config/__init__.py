@@ -1,0 +1,1 @@
+"""Settings, checked by pydantic and read from YAML."""
