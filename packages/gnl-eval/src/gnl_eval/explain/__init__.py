@@ -1,0 +1,1 @@
+"""What moved each parameter: decompositions, their summaries, and their text."""

@@ -1,0 +1,36 @@
+"""The graph term per node: its typical size, and its signed value at two telling times."""
+
+from typing import Any
+
+import numpy as np
+
+from gnl_eval.explain.decomposition import GRAPH_TERM, Decomposition
+
+
+def graph_contributions(test: list[Decomposition]) -> dict[str, Any]:
+    """The content of `graph_contributions.json`; every list in it follows `nodes`."""
+    parameters: dict[str, dict[str, Any]] = {}
+    for sample in test:
+        for parameter, terms in sample.terms.items():
+            if GRAPH_TERM in terms and len(sample.time):
+                by_horizon = parameters.setdefault(parameter, {})
+                by_horizon[str(sample.horizon)] = _reduce(sample, parameter)
+    nodes = list(test[0].nodes) if test else []
+    return {"units": "link", "nodes": nodes, "parameters": parameters}
+
+
+def _reduce(sample: Decomposition, parameter: str) -> dict[str, Any]:
+    values = sample.term(parameter, GRAPH_TERM).astype(float)
+    squares = values**2
+    # An outage can give the largest values of all, and would show nothing about the network.
+    readings = sample.observed.sum(axis=1)
+    times = np.flatnonzero(readings >= readings.max() / 2)
+    strength = squares[times].mean(axis=1)
+    chosen = {"strongest": times[strength.argmax()], "calmest": times[strength.argmin()]}
+    return {
+        "typical": np.sqrt(squares[times].mean(axis=0)).tolist(),
+        "snapshots": [
+            {"label": label, "time": str(sample.time[int(row)]), "values": values[row].tolist()}
+            for label, row in chosen.items()
+        ],
+    }

@@ -1,0 +1,1 @@
+"""Run and study folders: what they hold, and writing them whole or not at all."""
