@@ -1,10 +1,14 @@
 """Row-wise array work in cache-sized chunks, spread over the cores."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 # A dozen temporaries of this many doubles stay in cache, and each NumPy call is long enough
 # that threads seldom wait for the interpreter lock.
@@ -25,15 +29,17 @@ def map_rows(function: Callable[[slice], np.ndarray], rows: int, width: int = 1)
         with np.errstate(all="ignore"):
             result[part] = function(part)
 
-    starts = range(0, rows, step)
-    threads = min(_cores(), _MOST_THREADS, len(starts))
-    if threads < 2:
-        for start in starts:
-            fill(start)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, starts))
+    map_tasks([partial(fill, start) for start in range(0, rows, step)], rows * width)
     return result
+
+
+def map_tasks(tasks: Sequence[Callable[[], T]], size: int) -> list[T]:
+    """The tasks' results; on threads, unless their arrays' `size` is too small to pay for it."""
+    threads = min(_cores(), _MOST_THREADS, len(tasks))
+    if threads < 2 or size <= CHUNK:
+        return [task() for task in tasks]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda task: task(), tasks))
 
 
 def _cores() -> int:

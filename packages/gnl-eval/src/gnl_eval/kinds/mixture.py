@@ -1,0 +1,94 @@
+"""An equal mixture of draws of a family's parameters, as a posterior or an ensemble gives."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from gnl_eval.families.base import Family, Params
+from gnl_eval.families.counts import smallest_count
+from gnl_eval.families.normal import Normal, normal_distance
+from gnl_eval.kinds.base import computed
+from gnl_eval.kinds.disagreement import disagreement
+from gnl_eval.kinds.parametric import FamilyForecast
+
+# The closed form costs the square of the draws; past this many the integral is cheaper.
+_MOST_PAIRED_DRAWS = 500
+
+
+class Mixture(FamilyForecast):
+    """Parameters are [cell, draw]."""
+
+    kind = "mixture"
+
+    def mean(self) -> np.ndarray:
+        return computed(self.by_rows(lambda p: self.family.mean(p).mean(axis=1)), "the mean")
+
+    def quantile(self, level: float) -> np.ndarray:
+        solve = _count_quantile if self.support == "count" else _continuous_quantile
+        values = self.by_rows(lambda params: solve(self.family, level, params))
+        return computed(values, f"the {level} quantile")
+
+    def cdf(self, x: np.ndarray) -> np.ndarray:
+        values = self.by_rows(lambda x, p: self.family.cdf(x[:, None], p).mean(axis=1), x)
+        return computed(values, "the CDF")
+
+    def log_density(self, y: np.ndarray, params: Params) -> np.ndarray:
+        each = self.family.log_density(y[:, None], params)
+        return special.logsumexp(each, axis=1) - math.log(each.shape[1])
+
+    def crps(self, y: np.ndarray) -> np.ndarray:
+        return computed(self.by_rows(self._crps, y), "the CRPS")
+
+    def _crps(self, y: np.ndarray, params: Params) -> np.ndarray:
+        each = self.family.crps(y[:, None], params)
+        if isinstance(self.family, Normal) and each.shape[1] <= _MOST_PAIRED_DRAWS:
+            return _normal_crps(y, params["mu"], params["sigma"])
+        # The mean of (F_k - step)^2 over draws is (F - step)^2 plus the variance of F_k.
+        average = each.mean(axis=1)
+        return average - disagreement(self.family, params, scale=average)
+
+
+def _normal_crps(y: np.ndarray, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
+    draws, variance = mu.shape[1], sigma**2
+    half_spread = sigma.sum(axis=1) / math.sqrt(math.pi)
+    for k in range(1, draws):
+        pair_sigma = np.sqrt(variance[:, :k] + variance[:, k, None])
+        half_spread += normal_distance(mu[:, :k] - mu[:, k, None], pair_sigma).sum(axis=1)
+    return normal_distance(y[:, None] - mu, sigma).mean(axis=1) - half_spread / draws**2
+
+
+def _take(params: Params, rows: np.ndarray) -> Params:
+    return {name: values[rows] for name, values in params.items()}
+
+
+def _count_quantile(family: Family, level: float, params: Params) -> np.ndarray:
+    def cdf(k: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return family.cdf(k[:, None], _take(params, rows)).mean(axis=1)
+
+    guess = family.quantile(level, {name: values.mean(axis=1) for name, values in params.items()})
+    return smallest_count(cdf, np.full(len(guess), level), guess)
+
+
+def _continuous_quantile(family: Family, level: float, params: Params) -> np.ndarray:
+    """Newton's method, halving the draws' own range of quantiles when a step would leave it."""
+    each = family.quantile(level, params)
+    low, high, x = each.min(axis=1), each.max(axis=1), np.median(each, axis=1)
+    rows = np.flatnonzero(low < high)
+    while len(rows):
+        now, part = x[rows], _take(params, rows)
+        excess = family.cdf(now[:, None], part).mean(axis=1) - level
+        density = np.exp(family.log_density(now[:, None], part)).mean(axis=1)
+        width = high[rows] - low[rows]
+        low[rows] = np.where(excess < 0, now, low[rows])
+        high[rows] = np.where(excess < 0, high[rows], now)
+        left, right = low[rows], high[rows]
+        step = excess / density
+        inside = (left < now - step) & (now - step < right) & (np.abs(step) < width / 2)
+        after = np.where(inside, now - step, (left + right) / 2)
+        unsettled = (
+            (np.abs(excess) > 1e-12 * min(level, 1 - level)) & (left < after) & (after < right)
+        )
+        rows = rows[unsettled]
+        x[rows] = after[unsettled]
+    return x
