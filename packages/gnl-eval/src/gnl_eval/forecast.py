@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from gnl_eval.calibration import randomised_pit
 from gnl_eval.checks import FINITE, clean_level, clean_levels, refuse
 from gnl_eval.columns import (
+    PARAMETERS,
     as_matrix,
     as_numbers,
     comparable,
@@ -106,6 +107,14 @@ class Forecast:
     def y(self) -> np.ndarray:
         """The observations, NaN where missing."""
         return self.table["y"].to_numpy()
+
+    @property
+    def keys(self) -> pl.DataFrame:
+        """The table without the forecasts themselves."""
+        own = ["mean", "median", "samples", *quantile_columns(self.table).values()]
+        if self.families:
+            own += ["family", *PARAMETERS]
+        return self.table.drop(own, strict=False)
 
     @cached_property
     def families(self) -> tuple[str, ...]:

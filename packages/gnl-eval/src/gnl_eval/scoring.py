@@ -11,7 +11,7 @@ import polars as pl
 
 from gnl_eval import calibration, losses
 from gnl_eval.checks import clean_level, clean_levels, interval_levels
-from gnl_eval.columns import PARAMETERS, describe_cell, naming_cells, quantile_columns, with_derived
+from gnl_eval.columns import describe_cell, naming_cells, with_derived
 from gnl_eval.errors import EvalError
 from gnl_eval.families import get_family
 from gnl_eval.forecast import Forecast
@@ -98,10 +98,7 @@ def cell_losses(
         columns["absolute_error"] = np.abs(cells.y - cells.median)
     if cells.mean is not None:
         columns["squared_error"] = np.square(cells.y - cells.mean)
-    own = ["mean", "median", "samples", *quantile_columns(observed.table).values()]
-    if observed.families:
-        own += ["family", *PARAMETERS]
-    return observed.table.drop(own, strict=False).with_columns(
+    return observed.keys.with_columns(
         pl.Series(name, values) for name, values in columns.items() if values is not None
     )
 
