@@ -1,6 +1,10 @@
 from .config.data import DataConfig as DataConfig
+from .dataset import Dataset as Dataset
+from .dataset import load_dataset as load_dataset
+from .dataset import load_panel as load_panel
 from .errors import DataError as DataError
 from .graph import Graph as Graph
 from .panel import Covariate as Covariate
 from .panel import Panel as Panel
+from .readers.table import read_table as read_table
 from .timeline import Timeline as Timeline

@@ -14,9 +14,8 @@ SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 
-_MONTHS = (
-    "january february march april may june july august september october november december"
-).split()  # fmt: skip
+_MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september",
+           "october", "november", "december")  # fmt: skip
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _STAMP = (
     r"^(?<day>.+?)(?:(?:t|,? +(?:at )?)(?<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?)"
@@ -78,6 +77,16 @@ def parse_times(values: pl.Series, day_first: bool | None = None) -> Times:
             return Times(whole)
         text = spelled
     return _parse_text(values, text, day_first)
+
+
+def is_date(cell: pl.Series) -> bool:
+    """Whether a series of one cell holds a date or a timestamp."""
+    if cell.is_empty() or cell.dtype not in (pl.String, pl.Date, pl.Datetime):
+        return False
+    try:
+        return parse_times(cell, day_first=True).values.dtype.is_temporal()
+    except CellError:
+        return False
 
 
 def _packed_dates(whole: pl.Series) -> pl.Series | None:

@@ -5,7 +5,7 @@ import os
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AliasChoices, BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from gnl_data.config.base import Settings
 from gnl_data.config.named import NAMED_SETS
@@ -47,7 +47,8 @@ class DataConfig(Settings):
     decimal: Literal[".", ","] | None = None
     """Settles numbers such as 1,234, where the file itself does not."""
     covariates: Text | None = None
-    global_columns: Names = Field((), validation_alias=AliasChoices("global", "global_columns"))
+    global_columns: Names = ()
+    """Spelled `global` in YAML, which Python does not allow."""
     known_ahead: Names = ()
     graph: Text | None = None
     undirected: bool = False
@@ -59,6 +60,13 @@ class DataConfig(Settings):
     missing_value: float | Literal["none"] | None = None
     """A reading that means missing; `"none"` if every number is real; None if nobody said."""
     synthetic: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _rename_global(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        return {"global_columns" if key == "global" else key: fields[key] for key in fields}
 
     @field_validator("graph_kind", mode="before")
     @classmethod

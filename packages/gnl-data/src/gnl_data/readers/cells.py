@@ -1,0 +1,203 @@
+"""A table before its columns have a meaning: a header, cells, and where each came from."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from gnl_data.errors import CellError, DataError, listing, suggestion
+from gnl_data.readers.numbers import Decimal, parse_numbers
+from gnl_data.times import Times, is_date, parse_times
+
+TIME_NAMES = (
+    "time",
+    "timestamp",
+    "datetime",
+    "date",
+    "ds",
+    "t",
+    "monthyear",
+    "yearmonth",
+    "yearweek",
+)
+CALENDAR_NAMES = ("week", "isoweek", "month", "day", "year", "quarter", "hour", "weekday", "period")
+NODE_NAMES = ("node", "nodeid", "sensor", "sensorid", "station", "stationid", "location",
+              "locationid", "uniqueid", "region", "district", "county", "zone", "id")  # fmt: skip
+EDGE_NAMES = (("source", "target"), ("from", "to"), ("origin", "destination"), ("src", "dst"))
+
+# What pandas, R and their readers call a column of row numbers.
+_INDEX_NAME = re.compile(r"|unnamed0|index|indexlevel0|x|rownames|\.\.\.1")
+_INVISIBLE = "\ufeff\u200b"
+
+
+def name_key(name: str) -> str:
+    """A header without its letter case, spaces and underscores."""
+    return re.sub(r"[\s_:-]", "", name.casefold())
+
+
+def tidy_name(name: object) -> str:
+    """A header or id as text, without stray spaces and with its accents composed."""
+    if isinstance(name, float) and name.is_integer():
+        name = int(name)
+    text = "" if name is None else str(name).strip().strip(_INVISIBLE).strip()
+    if len(text) > 1 and text[0] == text[-1] == '"':  # Quotes after ", " reach us unparsed.
+        text = text[1:-1]
+    return unicodedata.normalize("NFC", text)
+
+
+@dataclass(eq=False)
+class Table:
+    """Columns are addressed by position, since a header may be blank or occur twice."""
+
+    source: str
+    header: list[str]
+    columns: list[pl.Series]
+    lines: np.ndarray | None = None
+    """The line of the file that each row is on."""
+    semicolons: bool = False
+    decimal: Decimal | None = None
+    day_first: bool | None = None
+    """These two start as what the user said, and become what the cells prove."""
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def fault(self, message: str, row: int | None = None, column: int | None = None) -> DataError:
+        """An error that names the file and the place."""
+        place = [self.source]
+        if row is not None:
+            place.append(self.line(row))
+        if column is not None:
+            place.append(f"column {self.header[column] or column + 1!r}")
+        return DataError(f"{', '.join(place)}: {message}")
+
+    def line(self, row: int) -> str:
+        """Where a user finds this row."""
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
+    @contextmanager
+    def blaming(self, *columns: int) -> Iterator[None]:
+        """Add the place to a `CellError` about these columns, laid end to end."""
+        try:
+            yield
+        except CellError as error:
+            which, row = divmod(error.position, len(self))
+            raise self.fault(str(error), row, columns[which]) from None
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that is there, in any letter case."""
+        keys = [name_key(name) for name in self.header]
+        for name in map(tidy_name, names):
+            found = [at for at, each in enumerate(self.header) if each == name]
+            found = found or [at for at, key in enumerate(keys) if key == name_key(name)]
+            if len(found) > 1:
+                raise self.fault(f"two columns are named {name!r}. Rename or remove one.")
+            if found:
+                return found[0]
+        return None
+
+    def require(self, name: str, option: str) -> int:
+        """The column that the user named with `option`."""
+        if (found := self.find(name)) is None:
+            raise self.fault(f"no column {name!r} for {option}. {suggestion(name, self.header)}")
+        return found
+
+    def names(self, columns: Iterable[int]) -> str:
+        """These columns' headers, for a message."""
+        return listing(self.header[column] for column in columns)
+
+    def others(self, *taken: int | None) -> list[int]:
+        """All columns but these."""
+        skipped = set(taken)
+        return [column for column in range(len(self.header)) if column not in skipped]
+
+    def keep(self, columns: Sequence[int]) -> "Table":
+        """The table with only these columns."""
+        header = [self.header[column] for column in columns]
+        return replace(self, header=header, columns=[self.columns[column] for column in columns])
+
+    def has_index(self) -> bool:
+        """Whether the first column looks like the row numbers that pandas and R write."""
+        if len(self.header) < 2 or not _INDEX_NAME.fullmatch(name_key(self.header[0])):
+            return False
+        numbers = self.columns[0].cast(pl.String).str.strip_chars().cast(pl.Int64, strict=False)
+        if self.header[0].casefold() == "x":  # As likely a coordinate or a node.
+            return numbers.equals(pl.int_range(1, len(self) + 1, eager=True))
+        return not numbers.has_nulls()
+
+    def without_index(self) -> "Table":
+        """The table without a column of row numbers."""
+        return self.keep(self.others(0)) if self.has_index() else self
+
+    def headerless(self) -> "Table":
+        """The table whose header was really its first row."""
+        columns = [
+            pl.concat([pl.Series([name or None], dtype=pl.String), self.text(at)])
+            for at, name in enumerate(self.header)
+        ]
+        lines = None if self.lines is None else np.r_[self.lines[:1] - 1, self.lines]
+        return replace(self, header=[""] * len(columns), columns=columns, lines=lines)
+
+    def text(self, column: int) -> pl.Series:
+        """A column as tidy text, with null where it is empty. The number 1.0 is `1`."""
+        cells = self.columns[column]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+            raise self.fault(
+                f"cells of type {cells.dtype} cannot be read. Remove them.", column=column
+            )
+        cells = cells.fill_nan(None) if cells.dtype.is_float() else cells.cast(pl.String)
+        distinct = cells.drop_nulls().unique()
+        tidied = pl.Series([tidy_name(each) or None for each in distinct], dtype=pl.String)
+        if cells.dtype == pl.String and tidied.equals(distinct):
+            return cells
+        return cells.replace_strict(distinct, tidied, default=None, return_dtype=pl.String)
+
+    def ids(self, column: int) -> tuple[tuple[str, ...], np.ndarray]:
+        """The distinct ids of a column, sorted, and each row's position among them."""
+        text = self.text(column)
+        for row in text.is_null().arg_true()[:1]:
+            raise self.fault("the id is empty. Fill it in or remove the row.", row, column)
+        distinct = text.unique().sort()
+        return tuple(distinct), text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).to_numpy()
+
+    def is_typed(self, column: int) -> bool:
+        """Whether the file itself holds this column as numbers."""
+        dtype = self.columns[column].dtype
+        return dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """These columns as float64 `[row, column]`, with NaN for missing."""
+        parsed = {at: self.columns[at] for at in columns if self.is_typed(at)}
+        spelled = [at for at in columns if at not in parsed]
+        if spelled:
+            cells = pl.concat(
+                [
+                    self.columns[at] if self.columns[at].dtype == pl.String else self.text(at)
+                    for at in spelled
+                ],
+                rechunk=False,
+            )
+            with self.blaming(*spelled):
+                numbers, proved = parse_numbers(cells, self.decimal, self.semicolons)
+            self.decimal = proved or self.decimal
+            parsed |= {at: numbers.slice(n * len(self), len(self)) for n, at in enumerate(spelled)}
+        frame = pl.DataFrame({str(at): parsed[at].cast(pl.Float64) for at in columns})
+        return frame.to_numpy(order="c", writable=True).reshape(len(self), len(columns))
+
+    def times(self, column: int) -> Times:
+        """A column as times."""
+        cells = self.columns[column]
+        with self.blaming(column):
+            plain = cells.dtype in (pl.String, pl.Date, pl.Datetime)
+            times = parse_times(cells if plain else self.text(column), self.day_first)
+        if times.day_first is not None:
+            self.day_first = times.day_first
+        return times
+
+    def looks_dated(self, column: int) -> bool:
+        """Whether a column starts with a date or a timestamp."""
+        return is_date(self.columns[column].drop_nulls().head(1))

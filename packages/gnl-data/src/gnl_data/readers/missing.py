@@ -1,0 +1,52 @@
+"""Which readings are missing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gnl_data.errors import DataError
+from gnl_data.panel import Panel
+
+
+def mask_missing(panel: Panel, missing_value: float | str | None) -> tuple[Panel, list[str]]:
+    """Turn infinities and the stated value into NaN, with a note on the infinities."""
+    masked = np.isinf(panel.values)
+    notes = []
+    if masked.any():
+        row, column = divmod(int(masked.argmax()), len(panel.nodes))
+        notes.append(
+            f"Infinite readings count as missing: {masked.sum():,}, the first for node "
+            f"{panel.nodes[column]!r} at {panel.timeline.label(row)}."
+        )
+    if isinstance(missing_value, float):
+        # A file of float32 holds -999.9 as the nearest value that it can.
+        with np.errstate(over="ignore"):
+            for value in {missing_value, float(np.float32(missing_value))}:
+                masked |= panel.values == value
+    if masked.any():
+        panel = replace(panel, values=np.where(masked, np.nan, panel.values))
+    return panel, notes
+
+
+def ask_about_zeros(values: np.ndarray, source: str) -> None:
+    """Refuse exact zeros that stand apart from all other readings: they may or may not be real.
+
+    Counts and rainfall have many values just above zero, and pass.
+    """
+    zeros = int((values == 0).sum())
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)]) if zeros else np.empty(0)
+    if not len(sizes) or zeros < min(3, values.size / 100):
+        return
+    sample = sizes[:: len(sizes) // 100_000 + 1]
+    typical = np.median(sample)
+    whole = bool((sample == sample.round()).all())
+    if whole and typical < 10:
+        return
+    low = (sizes <= max(typical / 10, 2 * whole)).mean()
+    nearest = (sizes <= max(typical / 50, whole)).sum()
+    if low < 0.02 and zeros > 3 * nearest:
+        raise DataError(
+            f"{source}: {zeros:,} of {zeros + len(sizes):,} readings are exactly 0, "
+            f"apart from the rest, which lie around {typical:.3g}. Does 0 mean missing? "
+            "If so say --missing-value 0, and if the zeros are real say --missing-value none."
+        )

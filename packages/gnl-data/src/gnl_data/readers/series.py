@@ -1,0 +1,97 @@
+"""The readings themselves, from a wide or a long table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gnl_data.config.data import DataConfig
+from gnl_data.errors import DataError, listing
+from gnl_data.grid import continue_timeline, infer_timeline
+from gnl_data.ids import check_ids
+from gnl_data.panel import Panel
+from gnl_data.readers.cells import Table
+from gnl_data.readers.covariates import spelled_as
+from gnl_data.readers.timed import Timed, read_timed
+from gnl_data.times import is_date
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The readings as a panel, and the table's other columns, which are covariates."""
+
+    panel: Panel
+    timed: Timed
+    extras: list[int]
+    notes: list[str]
+
+
+def read_series(table: Table, config: DataConfig, like: Panel | None = None) -> Series:
+    """Lay the readings on their own grid, or on that of `like`."""
+    if len(table.header) < 2:
+        raise table.fault("expected a time column and readings, with commas between them.")
+    if table.lines is not None and is_date(pl.Series(table.header[:1])):
+        raise table.fault("there is no header. Add a first line that names the time and each node.")
+    zone = like.timeline.zone if like else config.timezone
+    timed = read_timed(table, config, zone, strict=like is None)
+    with table.blaming(timed.time_column):
+        timeline, rows = (
+            continue_timeline(like.timeline, timed.times) if like else infer_timeline(timed.times)
+        )
+    if timed.ids is None:
+        columns = _node_columns(timed, config, like)
+        nodes = _header_ids(table, columns)
+        values = timed.spread(table.numbers(columns), columns, rows, timeline)
+    else:
+        columns, nodes = [_value_column(timed, config, like)], timed.ids
+        values = timed.spread(
+            table.numbers(columns), columns, rows, timeline, timed.codes, len(nodes)
+        )
+    extras = sorted(set(timed.rest) - set(columns))
+    if any(spelled_as(table.header[at], config.known_ahead) for at in extras):
+        # Rows after the last reading only carry what is known ahead.
+        length = len(values) - int(np.isnan(values).all(axis=1)[::-1].argmin())
+        timeline, values = timeline.window(0, length), values[:length]
+    notes = []
+    if absent := timeline.length - int(np.count_nonzero(np.bincount(rows)[: timeline.length])):
+        notes.append(f"{absent:,} of {timeline.length:,} times have no row, and count as missing.")
+    if timed.ids is not None and len(table) < (timeline.length - absent) * len(nodes):
+        notes.append("A node with no row at some time counts as missing there, not as zero.")
+    return Series(Panel(timeline, nodes, values), timed, extras, notes)
+
+
+def _node_columns(timed: Timed, config: DataConfig, like: Panel | None) -> list[int]:
+    table = timed.table
+    if config.value_column and like is None:
+        raise table.fault("--value-column is for a long table. Name its ids with --node-column.")
+    shared: Collection[str] = (*config.global_columns, *config.known_ahead, config.exposure or "")
+    columns = [at for at in timed.rest if not spelled_as(table.header[at], shared)]
+    if not columns:
+        raise table.fault("there is no column of readings beside the time.")
+    return columns
+
+
+def _header_ids(table: Table, columns: list[int]) -> tuple[str, ...]:
+    for column in columns:
+        if not table.header[column]:
+            raise table.fault("the column has no name. Give it its node's id.", column=column)
+    try:
+        return check_ids(table.header[column] for column in columns)
+    except DataError as error:
+        raise table.fault(str(error)) from None
+
+
+def _value_column(timed: Timed, config: DataConfig, like: Panel | None) -> int:
+    table = timed.table
+    if config.value_column:
+        return table.require(config.value_column, "--value-column")
+    said = (*config.global_columns, *config.known_ahead, config.exposure or "")
+    others = (*said, *(like.covariates if like else ()))
+    free = [at for at in timed.rest if not spelled_as(table.header[at], others)]
+    if (named := table.keep(free).find("value", "y")) is not None:
+        return free[named]
+    if len(free) != 1:
+        choice = listing(table.header[at] for at in free or timed.rest) or "the columns"
+        raise table.fault(f"which of {choice} holds the readings? Name it with --value-column.")
+    return free[0]

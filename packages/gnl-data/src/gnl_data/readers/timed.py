@@ -1,0 +1,156 @@
+"""Tables with a time column, wide or long, and how their rows map to a timeline and nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gnl_data.config.data import DataConfig
+from gnl_data.errors import DataError
+from gnl_data.grid import check_size, in_zone
+from gnl_data.readers.cells import CALENDAR_NAMES, NODE_NAMES, TIME_NAMES, Table
+from gnl_data.timeline import Timeline, zone_of
+
+
+@dataclass(frozen=True, eq=False)
+class Timed:
+    """A table whose time column, and node column if it is long, have been read."""
+
+    table: Table
+    time_column: int
+    times: pl.Series
+    ids: tuple[str, ...] | None
+    """The nodes of a long table; None for a wide one."""
+    codes: np.ndarray | None
+    rest: list[int]
+    """The columns that are left for readings and covariates."""
+
+    def spread(
+        self,
+        values: np.ndarray,
+        columns: Sequence[int],
+        rows: np.ndarray,
+        timeline: Timeline,
+        places: np.ndarray | None = None,
+        width: int = 0,
+    ) -> np.ndarray:
+        """Lay `values[row of the table, column]` on the timeline, leaving out rows beyond it.
+
+        With `places`, the one column of a long table is spread over `width` nodes. Rows that fill
+        the same cell must agree.
+        """
+        nodes = len(columns) if places is None else width
+        check_size(timeline.length, nodes, self.table.source)
+        if places is None and np.array_equal(rows, np.arange(timeline.length)):
+            return values
+        inside = (rows >= 0) & (rows < timeline.length)
+        used = np.flatnonzero(inside if places is None else inside & (places >= 0))
+        cells = rows[used] if places is None else rows[used] * width + places[used]
+        slots = timeline.length * (1 if places is None else width)
+        owner = np.full(slots, -1)
+        owner[cells[::-1]] = used[::-1]
+        repeats = used[owner[cells] != used]
+        firsts = owner[cells][owner[cells] != used]
+        ours, theirs = values[repeats], values[firsts]
+        for at, column in np.argwhere((ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs)))[:1]:
+            raise self._conflict(int(repeats[at]), int(firsts[at]), columns[column], rows, timeline)
+        laid = values[owner]
+        laid[owner < 0] = np.nan
+        return laid.reshape(timeline.length, nodes)
+
+    def _conflict(
+        self, row: int, first: int, column: int, rows: np.ndarray, timeline: Timeline
+    ) -> DataError:
+        when = timeline.label(rows[row])
+        mend = "Keep one row."
+        if self.codes is not None and self.codes[row] != self.codes[first]:
+            mend = "A column named with --global holds one value for all nodes."
+        elif timeline.kind == "datetime" and not zone_of(self.times) and self.times[row].hour < 4:
+            mend += " If the clocks went back in that hour, name the zone with --timezone."
+        elif self.ids is None and self.times.n_unique() * 2 <= len(self.times):
+            mend = (
+                "Name the time with --time-column or, for a long table, the ids with --node-column."
+            )
+        return self.table.fault(
+            f"the time {when} is repeated from {self.table.line(first)} with another value. {mend}",
+            row,
+            column,
+        )
+
+
+def read_timed(table: Table, config: DataConfig, zone: str | None, strict: bool = False) -> Timed:
+    """Find the time and node columns. If `strict`, the ones that `config` names must be there."""
+    if not len(table):
+        raise table.fault("there are no rows below the header.")
+
+    def named(name: str | None, option: str) -> int | None:
+        if name is None:
+            return None
+        return table.require(name, option) if strict else table.find(name)
+
+    ignored = [named(name, "--ignore") for name in config.ignore]
+    time = named(config.time_column, "--time-column")
+    node = named(config.node_column, "--node-column")
+    free = table.others(*ignored)
+    if node is None and (found := table.keep(free).find(*NODE_NAMES)) is not None:
+        node = free[found]
+    free = [at for at in free if at != node]
+    clock = None
+    if time is None:
+        time, clock = _find_time(table, free)
+    ids, codes = (None, None) if node is None else table.ids(node)
+    if clock is not None:
+        table.columns[time] = _day_text(table, time) + " " + _clock_text(table, clock)
+    parsed = table.times(time)
+    with table.blaming(time):
+        times = in_zone(parsed, zone, codes)
+    index = 0 if table.has_index() else None
+    return Timed(
+        table, time, times, ids, codes, [at for at in free if at not in (time, clock, index)]
+    )
+
+
+def has_time(table: Table, config: DataConfig) -> bool:
+    """Whether a table that could also be a node table has a time column."""
+    names = filter(None, (config.time_column, *TIME_NAMES, *CALENDAR_NAMES))
+    return table.find(*names) is not None or table.looks_dated(0)
+
+
+def _find_time(table: Table, free: list[int]) -> tuple[int, int | None]:
+    """The time column, and the column that holds its clock time if that stands apart."""
+    if not free:
+        raise table.fault("there is no time column. Put the time first.")
+    usable = table.keep(free)
+    day, clock = usable.find("date", "day"), usable.find("time", "hour", "clock")
+    if day is not None and clock is not None and usable.looks_dated(day):
+        spelled = _clock_text(usable, clock).drop_nulls().head(1)
+        if spelled.str.contains(r"^\d\d?:\d\d").any():
+            return free[day], free[clock]
+    named = usable.find(*TIME_NAMES)
+    if named is not None and (usable.looks_dated(named) or not usable.looks_dated(0)):
+        return free[named], None
+    if not (usable.has_index() and free[0] == 0):
+        calendar = usable.find(*CALENDAR_NAMES)
+        first = usable.looks_dated(0) or calendar is None or usable.header[0] in ("", "step")
+        return free[0 if first or calendar is None else calendar], None
+    # The first column is either the time or mere row numbers before it.
+    if (calendar := usable.find(*CALENDAR_NAMES)) is not None:
+        return free[calendar], None
+    steps = usable.text(1).cast(pl.Int64, strict=False).diff().slice(1)
+    counts_up = len(steps) > 2 and (steps == 1).fill_null(False).all()
+    return free[1 if usable.looks_dated(1) or counts_up else 0], None
+
+
+def _day_text(table: Table, column: int) -> pl.Series:
+    cells = table.columns[column]
+    return cells.dt.to_string("%F") if cells.dtype.is_temporal() else table.text(column)
+
+
+def _clock_text(table: Table, column: int) -> pl.Series:
+    """A clock time as text. Spreadsheets hold one as a moment of their day zero."""
+    cells = table.columns[column]
+    timed = cells.dtype == pl.Time or (
+        cells.dtype == pl.Datetime and (cells.dt.year() <= 1904).all()
+    )
+    return cells.dt.to_string("%T") if timed else table.text(column)
