@@ -1,11 +1,18 @@
 """Losses of quantiles, intervals and points, on arrays that have been checked."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 
-def pinball(y: np.ndarray, quantile: np.ndarray, level: float | np.ndarray) -> np.ndarray:
+def pinball(y: np.ndarray, quantile: np.ndarray, level: float) -> np.ndarray:
     error = y - quantile
     return error * (level - (error < 0))
+
+
+def wis(y: np.ndarray, quantiles: Mapping[float, np.ndarray]) -> np.ndarray:
+    each = (pinball(y, quantile, level) for level, quantile in quantiles.items())
+    return 2 * sum(each, np.zeros(len(y))) / len(quantiles)
 
 
 def interval_score(

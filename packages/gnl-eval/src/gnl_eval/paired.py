@@ -86,7 +86,7 @@ def paired_test(
         return PairedTest(n, mean, verdict, level, (mean, mean), None, 0.0, dm_p=0.0, t_p=0.0)
 
     residuals = (values - mean) * weights
-    memory = max(_autocorrelation_time(residuals), horizon, 1)
+    memory = max(_memory(residuals), horizon, 1)
     block = int(min(math.ceil(max(n ** (1 / 3), 4 * memory)), max(n // 3, 1)))
     low, high = _bootstrap(residuals, weights, block, level, replicates, seed)
     variance, df = _long_run_variance(residuals, memory)
@@ -114,12 +114,17 @@ def _verdict(low: float, high: float) -> str:
     return "lower" if high < 0 else "higher" if low > 0 else "not distinguishable"
 
 
-def _autocorrelation_time(residuals: np.ndarray) -> float:
-    """1 + twice the sum of autocorrelations, taken in pairs while those stay positive."""
+def _memory(residuals: np.ndarray) -> float:
+    """How many steps dependence lasts, from pairs of autocorrelations while those stay positive.
+
+    Their sum is the integrated autocorrelation time. Noise on top of a slow signal shrinks the
+    sum but not the number of pairs, so that counts too.
+    """
     n = len(residuals)
     covariance = np.fft.irfft(np.abs(np.fft.rfft(residuals, 2 * n)) ** 2)[: n - n % 2]
     pairs = covariance.reshape(-1, 2).sum(axis=1) / covariance[0]
-    return float(2 * pairs[np.logical_and.accumulate(pairs > 0)].sum() - 1)
+    pairs = pairs[np.logical_and.accumulate(pairs > 0)]
+    return float(max(2 * pairs.sum() - 1, len(pairs)))
 
 
 def _long_run_variance(residuals: np.ndarray, memory: float) -> tuple[float, int]:

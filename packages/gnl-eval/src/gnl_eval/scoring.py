@@ -92,8 +92,7 @@ def cell_losses(
     cells = _Cells.of(observed, estimator, levels, losses_only=not with_wis)
     columns = {"nll": cells.nll, "crps": cells.crps}
     if cells.levels:
-        pinballs = (losses.pinball(cells.y, cells.quantiles[q], q) for q in cells.levels)
-        columns["wis"] = 2 * sum(pinballs, np.zeros(len(cells.y))) / len(cells.levels)
+        columns["wis"] = losses.wis(cells.y, {q: cells.quantiles[q] for q in cells.levels})
     if cells.median is not None:
         columns["absolute_error"] = np.abs(cells.y - cells.median)
     if cells.mean is not None:
