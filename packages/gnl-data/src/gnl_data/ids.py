@@ -1,5 +1,6 @@
 """Node ids, which are text and are never matched by position."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -33,15 +34,20 @@ def respell(nodes: Sequence[str], like: Iterable[str]) -> tuple[str, ...]:
     return tuple(spelling.get(node.casefold(), node) for node in nodes)
 
 
-def mismatch_hint(nodes: Sequence[str], known: Sequence[str]) -> str:
-    """A sentence on why ids do not match: a near miss if there is one, or else what is known."""
+def near_miss(nodes: Sequence[str], known: Sequence[str]) -> tuple[str, str] | None:
+    """An id and a known one that look like two spellings of the same."""
 
     def loose(node: str) -> str:
         # Spreadsheets drop leading zeros, pandas adds ".0", and R puts an X before a digit.
-        return "".join(filter(str.isalnum, node.casefold().removesuffix(".0"))).lstrip("x0")
+        bare = re.sub(r"^x?0*(?=\d)|\.0$", "", node.casefold())
+        return "".join(filter(str.isalnum, bare))
 
     near = {loose(node): node for node in known}
-    for node in nodes:
-        if (other := near.get(loose(node))) is not None:
-            return f"Ids are compared as text, so {node!r} is not {other!r}."
-    return f"The ids there are {listing(known, 3)}." if known else "No ids are listed there."
+    return next(((node, near[loose(node)]) for node in nodes if loose(node) in near), None)
+
+
+def mismatch_hint(nodes: Sequence[str], known: Sequence[str]) -> str:
+    """A sentence on why ids do not match: a near miss if there is one, or else what is known."""
+    if pair := near_miss(nodes, known):
+        return f"Ids are compared as text, so {pair[0]!r} is not {pair[1]!r}."
+    return f"The ids there include {listing(known[:3])}." if known else "No ids are listed there."

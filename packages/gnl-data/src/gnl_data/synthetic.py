@@ -29,20 +29,20 @@ def _peak(hour: np.ndarray, at: float, width: float) -> np.ndarray:
 # Each shape takes the speed, the previous speed minus it, or the hour of the target time.
 _SHAPES: dict[str, dict[str, Callable[[np.ndarray], np.ndarray]]] = {
     "mu": {
-        "current": lambda y: 1.5 - 0.3 * (y - 55) - 1.5 * _softplus((y - 58) / 3),
+        "current": lambda y: 1.5 - 0.45 * (y - 55) - 1.8 * _softplus((y - 57) / 3),
         "lag_1": lambda change: 1.8 * np.tanh(change / 3),
-        "time_of_day": lambda hour: 0.9 - 2.6 * _peak(hour, 8, 1.1) - 3.2 * _peak(hour, 17.5, 1.5),
+        "time_of_day": lambda hour: 0.3 - 3.0 * _peak(hour, 8, 1.1) - 3.6 * _peak(hour, 17.5, 1.5),
     },
     "sigma": {
-        "current": lambda y: 2.9 - 0.9 * np.tanh((y - 55) / 5),
+        "current": lambda y: 3.8 - 1.0 * np.tanh((y - 55) / 5),
         "lag_1": lambda change: 1.6 * change**2 / (change**2 + 25),
         "time_of_day": lambda hour: 1.5 * _peak(hour, 8, 1.5) + 1.2 * _peak(hour, 17.5, 2.0),
     },
 }
 # Each takes the weighted mean speed of a node's in-neighbours.
 _SPILLOVER: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "mu": lambda speed: 3.2 * np.tanh((speed - 55) / 4.5),
-    "sigma": lambda speed: -1.5 * np.tanh((speed - 54) / 3.5),
+    "mu": lambda speed: 3.6 * np.tanh((speed - 55) / 5.5),
+    "sigma": lambda speed: -1.9 * np.tanh((speed - 56) / 3.5),
 }
 
 

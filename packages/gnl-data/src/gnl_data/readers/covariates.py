@@ -11,7 +11,7 @@ from gnl_data.config.data import DataConfig
 from gnl_data.errors import listing
 from gnl_data.grid import rows_on
 from gnl_data.ids import mismatch_hint, positions, respell
-from gnl_data.panel import Covariate, take_columns
+from gnl_data.panel import Covariate, Panel, take_columns
 from gnl_data.readers.cells import Table, name_key
 from gnl_data.readers.nodes import NodeTable, read_nodes
 from gnl_data.readers.numbers import blank_missing, numeric_share
@@ -74,49 +74,53 @@ def static_covariates(
 def timed_covariates(
     timed: Timed,
     columns: Mapping[str, int],
-    timeline: Timeline,
-    nodes: Sequence[str],
+    panel: Panel,
     config: DataConfig,
     like: Mapping[str, Covariate] | None = None,
 ) -> dict[str, Covariate]:
     """These columns on the panel's grid, under these names. In a wide table each is shared."""
     if not columns:
         return {}
-    rows, places = _rows(timed, timeline), _places(timed, nodes)
+    rows, places = _rows(timed, panel.timeline), _places(timed, panel.nodes)
     covariates = {}
     for name, column in columns.items():
-        values, levels = read_column(timed.table, column, (like or {}).get(name))
+        if name == config.exposure:
+            values, levels = timed.table.numbers([column])[:, 0], None
+        else:
+            values, levels = read_column(timed.table, column, (like or {}).get(name))
         ahead = name == config.exposure or spelled_as(name, config.known_ahead) is not None
-        grid = _reach(timeline, rows) if ahead else timeline
+        grid = _reach(panel.timeline, rows) if ahead else panel.timeline
         if places is None or spelled_as(name, config.global_columns):
             # In a long table a shared value need be written only once for each time.
             stated = rows if places is None else np.where(np.isnan(values), -1, rows)
             laid = timed.spread(values[:, None], [column], stated, grid)
         else:
-            laid = timed.spread(values[:, None], [column], rows, grid, places, len(nodes))
+            laid = timed.spread(values[:, None], [column], rows, grid, places, len(panel.nodes))
         covariates[name] = Covariate(laid, levels, ahead)
     return covariates
 
 
 def side_covariates(
     table: Table,
-    timeline: Timeline,
-    nodes: Sequence[str],
+    panel: Panel,
     config: DataConfig,
     like: Mapping[str, Covariate] | None = None,
+    found: Collection[str] = (),
 ) -> dict[str, Covariate]:
-    """Read a table beside the series: long, of shared columns, or with a column for each node."""
-    timed = read_timed(table, config, timeline.zone)
+    """Read a table beside the series: long, of shared columns, or with a column for each node.
+
+    The last kind is one covariate, named after its file or the one of `like` not yet `found`.
+    """
+    timed = read_timed(table, config, panel.timeline.zone)
     if not timed.rest:
         raise table.fault("there is no column beside the time and the node.")
-    if (wide := _by_node(timed, timeline, nodes)) is None:
-        columns = covariate_columns(timed.table, timed.rest, config, like)
-        return timed_covariates(timed, columns, timeline, nodes, config, like)
-    name = Path(config.covariates or "covariate").name.split(".")[0]
-    varying = [each for each in like or () if each not in config.node_covariates]
-    name = varying[0] if len(varying) == 1 else name  # The file's name may change between runs.
+    if (wide := _by_node(timed, panel)) is None:
+        columns = covariate_columns(table, timed.rest, config, like)
+        return timed_covariates(timed, columns, panel, config, like)
+    wanted = set(like or ()).difference(found, config.node_covariates)
+    name = wanted.pop() if len(wanted) == 1 else Path(config.covariates or "covariate").stem
     ahead = spelled_as(name, config.known_ahead) is not None
-    return {name: Covariate(wide if ahead else wide[: timeline.length], None, ahead)}
+    return {name: Covariate(wide if ahead else wide[: panel.timeline.length], None, ahead)}
 
 
 def covariate_columns(
@@ -136,35 +140,19 @@ def covariate_columns(
     return named
 
 
-def exposure_table(
-    table: Table, timeline: Timeline, nodes: Sequence[str], config: DataConfig
-) -> Covariate:
+def exposure_table(table: Table, panel: Panel, config: DataConfig) -> Covariate:
     """Read exposure from a table of its own: wide, long, or a value for each node."""
     if not has_time(table, config):
-        static = read_nodes(table, nodes)
+        static = read_nodes(table, panel.nodes)
+        static = replace(static, ids=respell(static.ids, like=panel.nodes))
         index = 0 if static.table.has_index() else None
         column = _only(static.table, static.table.others(static.id_column, index))
-        return Covariate(static.arrange(static.table.numbers([column])[:, 0], nodes))
-    timed = read_timed(table, config, timeline.zone)
-    if (wide := _by_node(timed, timeline, nodes)) is not None:
-        return Covariate(wide, None, True)
-    columns, numeric = (
-        {"exposure": _only(table, timed.rest)},
-        {"exposure": Covariate(np.ones((1, 1)))},
-    )
+        return Covariate(static.arrange(static.table.numbers([column])[:, 0], panel.nodes))
+    timed = read_timed(table, config, panel.timeline.zone)
+    if (wide := _by_node(timed, panel)) is not None:
+        return Covariate(wide, known_ahead=True)
     named = config.model_copy(update={"exposure": "exposure"})
-    return timed_covariates(timed, columns, timeline, nodes, named, numeric)["exposure"]
-
-
-def settle_exposure(exposure: Covariate) -> Covariate:
-    """Carry exposure over times without a reading, and make it static if it never changes."""
-    values = exposure.values
-    known = ~np.isnan(values)
-    latest = np.maximum.accumulate(known * np.arange(len(values))[:, None])
-    values = np.take_along_axis(values, np.maximum(latest, known.argmax(axis=0)), axis=0)
-    if np.array_equal(values, np.broadcast_to(values[0], values.shape), equal_nan=True):
-        return Covariate(values[:1])
-    return replace(exposure, values=values)
+    return timed_covariates(timed, {"exposure": _only(table, timed.rest)}, panel, named)["exposure"]
 
 
 def _only(table: Table, columns: list[int]) -> int:
@@ -204,8 +192,9 @@ def _places(timed: Timed, nodes: Sequence[str]) -> np.ndarray | None:
     return places[timed.codes]
 
 
-def _by_node(timed: Timed, timeline: Timeline, nodes: Sequence[str]) -> np.ndarray | None:
+def _by_node(timed: Timed, panel: Panel) -> np.ndarray | None:
     """The values of a wide table whose columns are nodes, or None if it is not one."""
+    timeline, nodes = panel.timeline, panel.nodes
     headers = respell([timed.table.header[at] for at in timed.rest], like=nodes)
     if timed.ids is not None or not set(headers) & set(nodes):
         return None

@@ -55,11 +55,12 @@ def _named_file(name: str, role: str) -> str:
 
 @dataclass
 class Inputs:
-    """Opens inputs by role, and remembers what it opened."""
+    """Opens inputs by role, and collects what was opened and what the user should be told."""
 
     config: DataConfig
     frames: Mapping[str, Any]
     tables: dict[str, Table] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def given(cls, config: DataConfig, frames: Mapping[str, Any] | None) -> "Inputs":
@@ -74,6 +75,14 @@ class Inputs:
     def source(self, role: str) -> Any:
         """The frame, object or path for a role, or None."""
         return self.frames.get(role, getattr(self.config, role))
+
+    def has(self, role: str) -> bool:
+        """Whether the role was given."""
+        return self.source(role) is not None
+
+    def name(self, role: str) -> str:
+        """What a message calls the role's input."""
+        return f"the {role} frame" if role in self.frames else self.source(role)
 
     def table(self, role: str, source: Any = None) -> Table:
         """Open the role's table, or `source` in its place."""

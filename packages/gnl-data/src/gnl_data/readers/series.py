@@ -1,7 +1,7 @@
 """The readings themselves, from a wide or a long table."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,22 +13,40 @@ from gnl_data.ids import check_ids
 from gnl_data.panel import Panel
 from gnl_data.readers.cells import Table
 from gnl_data.readers.covariates import spelled_as
+from gnl_data.readers.inputs import Inputs
+from gnl_data.readers.missing import mask_missing
 from gnl_data.readers.timed import Timed, read_timed
 from gnl_data.times import is_date
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """The readings as a panel, and the table's other columns, which are covariates."""
+    """The readings as a panel and, if they came from a table, its other columns."""
 
     panel: Panel
-    timed: Timed
-    extras: list[int]
-    notes: list[str]
+    source: str
+    timed: Timed | None = None
+    extras: Sequence[int] = ()
 
 
-def read_series(table: Table, config: DataConfig, like: Panel | None = None) -> Series:
-    """Lay the readings on their own grid, or on that of `like`."""
+def read_series(inputs: Inputs, like: Panel | None = None) -> Series:
+    """Lay the readings on their own grid, or on that of `like`, with NaN for the missing ones."""
+    given = inputs.source("series")
+    if given is None:
+        raise DataError("No series was given. Name a file with --series, or a set with --data.")
+    if not isinstance(given, Panel):
+        series = _from_table(inputs.table("series"), inputs.config, like, inputs.notes)
+    elif like is None or given.timeline.same_step(like.timeline):
+        series = Series(given, "the panel")
+    else:
+        ours, theirs = given.timeline.step_label, like.timeline.step_label
+        raise DataError(f"The panel's step is {ours}, but the model's is {theirs}.")
+    panel, notes = mask_missing(series.panel, inputs.config.missing_value)
+    inputs.notes.extend(notes)
+    return replace(series, panel=panel)
+
+
+def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: list[str]) -> Series:
     if len(table.header) < 2:
         raise table.fault("expected a time column and readings, with commas between them.")
     if table.lines is not None and is_date(pl.Series(table.header[:1])):
@@ -53,19 +71,18 @@ def read_series(table: Table, config: DataConfig, like: Panel | None = None) -> 
         # Rows after the last reading only carry what is known ahead.
         length = len(values) - int(np.isnan(values).all(axis=1)[::-1].argmin())
         timeline, values = timeline.window(0, length), values[:length]
-    notes = []
     if absent := timeline.length - int(np.count_nonzero(np.bincount(rows)[: timeline.length])):
         notes.append(f"{absent:,} of {timeline.length:,} times have no row, and count as missing.")
     if timed.ids is not None and len(table) < (timeline.length - absent) * len(nodes):
         notes.append("A node with no row at some time counts as missing there, not as zero.")
-    return Series(Panel(timeline, nodes, values), timed, extras, notes)
+    return Series(Panel(timeline, nodes, values), table.source, timed, extras)
 
 
 def _node_columns(timed: Timed, config: DataConfig, like: Panel | None) -> list[int]:
     table = timed.table
     if config.value_column and like is None:
         raise table.fault("--value-column is for a long table. Name its ids with --node-column.")
-    shared: Collection[str] = (*config.global_columns, *config.known_ahead, config.exposure or "")
+    shared = (*config.global_columns, *config.known_ahead, config.exposure or "")
     columns = [at for at in timed.rest if not spelled_as(table.header[at], shared)]
     if not columns:
         raise table.fault("there is no column of readings beside the time.")

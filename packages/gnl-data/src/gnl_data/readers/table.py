@@ -59,10 +59,10 @@ def read_table(path: str | Path) -> pl.DataFrame:
     """Read CSV, Parquet, xlsx or HDF5 as people save them.
 
     Numbers come back numeric and times temporal. Ids stay text: a column with a leading zero, or
-    with a name such as `node`. A column of row numbers is dropped.
+    with a name such as `node`. Headers come back in lower case, and row numbers are dropped.
     """
     table = open_table(path).without_index()
-    names = [name or f"column_{at + 1}" for at, name in enumerate(table.header)]
+    names = [name.lower() or f"column_{at + 1}" for at, name in enumerate(table.header)]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise table.fault(f"more than one column is named {listing(repeated)}. Rename one.")
     columns = dict(enumerate(table.columns))
