@@ -7,7 +7,7 @@ import polars as pl
 
 from gnl_eval.explain.contributions import graph_contributions
 from gnl_eval.explain.decomposition import Decomposition
-from gnl_eval.explain.importance import measure_terms
+from gnl_eval.explain.importance import fixed_terms, measure_terms
 
 SHAPES_SCHEMA = pl.Schema(
     {
@@ -48,6 +48,7 @@ class Explanation:
         gates: For each parameter and horizon, the standard deviation of the graph term.
         importance: A row per term, largest first: `sd` and `share`.
         concurvity: A row per term, most entangled first.
+        fixed: A row per offset and intercept, with its `mean`.
         contributions: The graph term per node, as saved in `graph_contributions.json`.
         edges: The given, derived and learned edges (`EDGES_SCHEMA`), or None without a graph.
     """
@@ -57,6 +58,7 @@ class Explanation:
     gates: dict[str, dict[int, float]]
     importance: pl.DataFrame
     concurvity: pl.DataFrame
+    fixed: pl.DataFrame
     contributions: dict[str, Any]
     edges: pl.DataFrame | None
 
@@ -82,6 +84,7 @@ class Explanation:
             gates={p: {int(h): float(g) for h, g in row.items()} for p, row in gates.items()},
             importance=importance,
             concurvity=concurvity,
+            fixed=fixed_terms(training),
             contributions=graph_contributions(test),
             edges=None if edges is None else _conform(edges, EDGES_SCHEMA),
         )
@@ -89,7 +92,7 @@ class Explanation:
     @property
     def horizons(self) -> list[int]:
         """The horizons at which terms were measured."""
-        return self.importance["horizon"].unique().sort().to_list()
+        return sorted({*self.importance["horizon"], *self.fixed["horizon"]})
 
     def ranking(self, parameter: str, horizon: int) -> pl.DataFrame:
         """A parameter's terms, largest first, with their importance and concurvity."""

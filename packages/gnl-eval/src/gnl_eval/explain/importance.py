@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gnl_eval.explain.decomposition import Decomposition
+from gnl_eval.explain.decomposition import FIXED_KINDS, Decomposition
 
 # From this concurvity on, a term is said to overlap too much to be read by itself.
 HIGH_CONCURVITY = 0.8
@@ -41,6 +41,23 @@ def measure_terms(training: list[Decomposition]) -> tuple[pl.DataFrame, pl.DataF
         pl.DataFrame(importance, schema=_IMPORTANCE, orient="row"),
         pl.DataFrame(concurvity, schema=_CONCURVITY, orient="row"),
     )
+
+
+def fixed_terms(training: list[Decomposition]) -> pl.DataFrame:
+    """The mean of each offset and intercept on observed training cells."""
+    rows = [
+        (
+            parameter,
+            sample.horizon,
+            term,
+            float(sample.term(parameter, term)[sample.observed].mean()),
+        )
+        for sample in training
+        for parameter, terms in sample.terms.items()
+        for term in terms
+        if sample.kinds[term] in FIXED_KINDS and sample.observed.any()
+    ]
+    return pl.DataFrame(rows, schema={**_KEYS, "mean": pl.Float64}, orient="row")
 
 
 def _covariance(sample: Decomposition, parameter: str, terms: list[str]) -> np.ndarray:

@@ -26,6 +26,11 @@ def run_name(arm: str, seed: int) -> str:
     return f"{quote(arm, safe='')}-seed{seed}"
 
 
+def run_names(contract: dict[str, Any]) -> list[str]:
+    """The name of every run that a contract asks for."""
+    return [run_name(arm, seed) for arm in contract["arms"] for seed in contract["seeds"]]
+
+
 def failure_file(name: str) -> str:
     """Where a study records that the run of this name failed."""
     return f"failures/{name}.txt"
@@ -106,6 +111,14 @@ class Bundle:
             seed: SavedRun.open(self.run_path(name))
             for seed, name in names.items()
             if self.status(name) == "finished"
+        }
+
+    def unfinished(self) -> dict[str, str]:
+        """Each run that failed or has not been fitted, and why."""
+        return {
+            name: "not fitted yet" if status == "pending" else f"failed: {self.failure(name)}"
+            for name in run_names(self.contract)
+            if (status := self.status(name)) != "finished"
         }
 
     def results(self) -> pl.DataFrame:

@@ -27,7 +27,7 @@ RUN_FILES = (
     *(f"{stem}.json" for stem in ("environment", "fit", "metrics")),
     *(f"{stem}.json" for stem in ("graph_gates", "graph_contributions")),
     *(f"{stem}.parquet" for stem in ("forecast", "validation_forecast", "nodes", "edges")),
-    *(f"{stem}.parquet" for stem in ("shapes", "importance", "concurvity")),
+    *(f"{stem}.parquet" for stem in ("shapes", "importance", "concurvity", "fixed_terms")),
 )
 REPORT_FILES = tuple(f"{REPORT}/{name}" for name in ("report.md", "report.html", MANIFEST))
 
@@ -52,6 +52,7 @@ def save_files(folder: Path, record: RunRecord, model_files: Mapping[str, bytes]
         tables["shapes"] = explanation.shapes
         tables["importance"] = explanation.importance
         tables["concurvity"] = explanation.concurvity
+        tables["fixed_terms"] = explanation.fixed
         tables["edges"] = explanation.edges
     for name, document in documents.items():
         write_json(folder / name, document)
@@ -131,6 +132,7 @@ class SavedRun:
             gates={p: {int(h): gate for h, gate in row.items()} for p, row in gates.items()},
             importance=self.table("importance"),
             concurvity=self.table("concurvity"),
+            fixed=self.table("fixed_terms"),
             contributions=self.document("graph_contributions"),
             edges=self.table("edges") if "edges.parquet" in self.digests else None,
         )

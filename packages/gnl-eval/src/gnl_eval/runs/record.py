@@ -56,3 +56,8 @@ def run_metrics(
         "by_horizon": by_horizon,
         "calibrated": None if calibrated is None else score(calibrated),
     }
+
+
+def fair_coverage(metrics: dict[str, Any]) -> float | None:
+    """The coverage of the 90% interval. For counts, whose intervals cover more, it is the PIT's."""
+    return (metrics.get("pit_coverage") or metrics["coverage"] or {}).get("0.9")

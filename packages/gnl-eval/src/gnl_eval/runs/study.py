@@ -18,6 +18,7 @@ from gnl_eval.runs.bundle import (
     contract_hash,
     failure_file,
     run_name,
+    run_names,
 )
 from gnl_eval.runs.layout import REPORT, REPORT_FILES
 from gnl_eval.runs.manifest import MANIFEST, describe
@@ -66,7 +67,7 @@ def open_study(
 
 
 def _start(path: Path, contract: dict[str, Any], digests: dict[str, str], force: bool) -> None:
-    names = [run_name(arm, seed) for arm in contract["arms"] for seed in contract["seeds"]]
+    names = run_names(contract)
     runs = [f"runs/{name}" for name in names]
     later = [RESULTS, *map(failure_file, names)]
     # A run that is already there, and not this study's, would pass for a finished fit.

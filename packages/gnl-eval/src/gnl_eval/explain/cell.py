@@ -1,0 +1,140 @@
+"""One forecast, term by term, with the neighbours that moved it."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from gnl_eval.errors import EvalError
+from gnl_eval.explain.decomposition import FIXED_KINDS, Decomposition
+from gnl_eval.explain.text import ABSENT, Table, count, number, printable
+from gnl_eval.explain.units import Units, parameter_units
+from gnl_eval.forecast import Forecast
+
+_LEVELS = (0.05, 0.5, 0.95)
+_MOST_TERMS = 12
+_MOST_NEIGHBOURS = 6
+
+
+def explain_cell(
+    decomposition: Decomposition,
+    node: str,
+    forecast: Forecast,
+    inputs: dict[str, str],
+    neighbours: pl.DataFrame,
+) -> dict[str, Any]:
+    """Every term of one node's forecast, as plain JSON values. The terms sum to `eta`.
+
+    Args:
+        decomposition: Of one target time.
+        node: The node's id.
+        forecast: That node's row at that time.
+        inputs: For each term, the value of its feature as text.
+        neighbours: Columns parameter, node, relation, value (its last reading) and effect (how
+            much the graph term falls when that neighbour is replaced by an average one).
+    """
+    if node not in decomposition.nodes:
+        raise EvalError(f"There is no node {node!r}. The first ids are {decomposition.nodes[:3]}.")
+    column = decomposition.nodes.index(node)
+    row = forecast.table.row(0, named=True)
+    parameters = {}
+    for name, units in parameter_units(row["family"]).items():
+        parameters[name] = {
+            "role": units.role,
+            "link": units.link,
+            "eta": float(decomposition.eta(name)[0, column]),
+            "value": row[name],
+            "terms": _terms(decomposition, column, units, inputs),
+            "neighbours": _neighbours(neighbours, name),
+        }
+    return {
+        "node": node,
+        "time": str(decomposition.time[0]),
+        "horizon": int(decomposition.horizon),
+        **{key: row.get(key) for key in ("family", "y", "mean", "median", "input_age")},
+        "quantiles": {str(level): float(forecast.quantile(level)[0]) for level in _LEVELS},
+        "parameters": parameters,
+    }
+
+
+def _terms(
+    decomposition: Decomposition, column: int, units: Units, inputs: dict[str, str]
+) -> list[dict[str, Any]]:
+    terms: list[dict[str, Any]] = [
+        {
+            "term": term,
+            "kind": decomposition.kinds[term],
+            "input": inputs.get(term),
+            "value": float(decomposition.term(units.parameter, term)[0, column]),
+        }
+        for term in decomposition.terms[units.parameter]
+    ]
+    return sorted(terms, key=lambda t: -math.inf if t["kind"] in FIXED_KINDS else -abs(t["value"]))
+
+
+def _neighbours(neighbours: pl.DataFrame, parameter: str) -> list[dict[str, Any]]:
+    if neighbours.is_empty():
+        return []
+    rows = neighbours.filter(parameter=parameter).sort(
+        pl.col("effect").abs(), descending=True, maintain_order=True
+    )
+    return rows.select(
+        "node", "relation", pl.col("value", "effect").cast(pl.Float64).fill_nan(None)
+    ).to_dicts()
+
+
+def format_cell(cell: dict[str, Any]) -> str:
+    """The result of `explain_cell` for a terminal, with the smallest terms pooled."""
+    low, _, high = (number(value) for value in cell["quantiles"].values())
+    observed = "not known" if cell["y"] is None else number(cell["y"])
+    lines = [
+        f"Node {printable(cell['node'])} at {cell['time']}, {count(cell['horizon'], 'step')} ahead",
+        f"  {cell['family']}: median {number(cell['median'])}, mean {number(cell['mean'])}, "
+        f"90% interval {low} to {high}; observed {observed}",
+    ]
+    if cell["input_age"]:
+        lines.append(f"  Its last reading was {count(int(cell['input_age']), 'step')} old.")
+    blocks = ["\n".join(lines)]
+    for name, units in parameter_units(cell["family"]).items():
+        parameter = cell["parameters"][name]
+        heading = f"{name} = {number(parameter['value'])}: {units.role}, {units.link} link"
+        blocks.append(f"{heading}\n{_term_table(parameter, units).text()}")
+        if parameter["neighbours"]:
+            blocks.append(_neighbour_table(parameter["neighbours"]).text())
+    if any(parameter["neighbours"] for parameter in cell["parameters"].values()):
+        blocks.append(
+            "A neighbour's effect is how much the graph term would fall if it were an average\n"
+            "neighbour. Neighbours interact, so their effects need not sum to the graph term."
+        )
+    return "\n\n".join(blocks)
+
+
+def _term_table(parameter: dict[str, Any], units: Units) -> Table:
+    terms = parameter["terms"]
+    entries = [(term["term"], term["input"] or "", term["value"]) for term in terms]
+    if len(terms) > _MOST_TERMS + 1:
+        rest = entries[_MOST_TERMS:]
+        entries[_MOST_TERMS:] = [(f"{len(rest)} smaller terms", "", sum(e[2] for e in rest))]
+    entries.append(("sum (eta)", "", parameter["eta"]))
+    # Decimals by the largest learned effect, so that the column lines up and visibly sums.
+    largest = max((abs(t["value"]) for t in terms if t["kind"] not in FIXED_KINDS), default=0) or 1
+    decimals = max(0, 3 - math.floor(math.log10(largest)))
+    rows = [
+        (
+            name,
+            shown,
+            f"{value:+,.{decimals}f}",
+            number(math.exp(min(value, 700))) if units.ratio else ABSENT,
+        )
+        for name, shown, value in entries
+    ]
+    return Table(("term", "input", "effect", "multiplies by"), rows).trimmed()
+
+
+def _neighbour_table(neighbours: list[dict[str, Any]]) -> Table:
+    rows = [
+        (n["node"], n["relation"], number(n["value"]), number(n["effect"], 3, sign=True))
+        for n in neighbours[:_MOST_NEIGHBOURS]
+    ]
+    shown = f" (top {len(rows)} of {len(neighbours)})" if len(rows) < len(neighbours) else ""
+    return Table((f"neighbour{shown}", "relation", "last reading", "effect"), rows)

@@ -1,0 +1,1 @@
+from .rebuild import write_report as write_report

@@ -1,0 +1,226 @@
+"""The report of one run."""
+
+from typing import Any
+
+import polars as pl
+
+from gnl_eval.explain import tables
+from gnl_eval.explain.explanation import Explanation
+from gnl_eval.explain.groups import age_band
+from gnl_eval.explain.text import Table, count, listing, number, percent
+from gnl_eval.forecast import Forecast
+from gnl_eval.report import diagnostics, explanations
+from gnl_eval.report.canvas import styled
+from gnl_eval.report.network import Network
+from gnl_eval.report.page import Page
+from gnl_eval.runs.record import RunRecord, fair_coverage
+from gnl_eval.scoring import score_by
+
+_MOST_HORIZON_ROWS = 12
+
+
+@styled()
+def run_page(record: RunRecord) -> Page:
+    """Scores first, then calibration, the explanation if there is one, and how it was fitted."""
+    fit = record.fit
+    page = Page(f"{fit['model']} on {count(len(record.nodes), 'node')}")
+    page.answer(*_headline(record))
+    page.bullets([*(fit.get("notes") or ()), *record.metrics.get("notes", ())])
+    _add_scores(page, record)
+    if record.metrics["pit_ks"] is not None:
+        _add_calibration(page, record)
+    _add_ages(page, record.forecast)
+    _add_fans(page, record)
+    if record.explanation is None:
+        page.section("Terms")
+        page.text(f"{fit['model']} is not an additive model, so it has no shapes, maps or gates.")
+    else:
+        _add_explanation(page, record.explanation, record.nodes)
+    _add_fit(page, record)
+    return page
+
+
+def _headline(record: RunRecord) -> list[str]:
+    metrics, fit = record.metrics, record.fit
+    scores = [
+        f"{name} {number(metrics[key])}"
+        for key, name in tables.SCORE_NAMES.items()
+        if metrics[key] is not None
+    ]
+    sentences = [f"{listing(scores)} on {metrics['n']:,} test cells."]
+    if (coverage := fair_coverage(metrics)) is None:
+        sentences.append("These are point forecasts, with no intervals to check.")
+    else:
+        reading = (
+            "too narrow" if coverage < 0.88 else "too wide" if coverage > 0.92 else "about right"
+        )
+        basis = ", judged by the PIT" if metrics.get("pit_coverage") else ""
+        sentences.append(
+            f"The 90% intervals cover {percent(coverage)} of them{basis}, so they are {reading}."
+        )
+    if fit["synthetic"]:
+        sentences.append("The data are synthetic, so this says nothing about any real network.")
+    if not fit["trained"]:
+        sentences.append("The model was not trained.")
+    return sentences
+
+
+def _add_scores(page: Page, record: RunRecord) -> None:
+    metrics = record.metrics
+    page.section("Scores")
+    page.text(
+        f"Scores are in {metrics['units']}, pooled over the cells that have a reading; lower is",
+        "better. MAE scores the median, and RMSE the mean. The validation part helped to choose",
+        "the model; the test part did not.",
+        f"The loss in training was: {record.fit['loss']}." if record.fit.get("loss") else "",
+    )
+    page.table(
+        tables.score_table("part", [("test", metrics), ("validation", metrics["validation"])])
+    )
+    by_horizon = metrics["by_horizon"]
+    if len(by_horizon) > 1:
+        page.subsection("By horizon")
+        page.figure("horizons", diagnostics.horizon_curves(by_horizon), "Test scores by horizon")
+        horizons = list(by_horizon)
+        shown = dict.fromkeys([*horizons[:: -(-len(horizons) // _MOST_HORIZON_ROWS)], horizons[-1]])
+        page.table(tables.score_table("horizon", [(h, by_horizon[h]) for h in shown]))
+    if metrics["calibrated"]:
+        page.subsection("With conformal calibration")
+        page.text("Calibration is fitted on the validation part, and scored here on the test part.")
+        page.table(_calibrated_table(metrics, metrics["calibrated"]))
+
+
+def _calibrated_table(plain: dict[str, Any], calibrated: dict[str, Any]) -> Table:
+    measures = (("coverage", percent), ("width", number), ("interval_score", number))
+    rows = [
+        (
+            percent(float(level), 0),
+            *(
+                show((block[key] or {}).get(level))
+                for key, show in measures
+                for block in (plain, calibrated)
+            ),
+        )
+        for level, coverage in (calibrated["coverage"] or {}).items()
+        if coverage is not None
+    ]
+    names = (
+        f"{prefix}{key.replace('_', ' ')}"
+        for key, _ in measures
+        for prefix in ("uncalibrated ", "calibrated ")
+    )
+    return Table(("interval", *names), rows).trimmed()
+
+
+def _add_calibration(page: Page, record: RunRecord) -> None:
+    metrics = record.metrics
+    by_pit = metrics.get("pit_coverage") or {}
+    page.section("Calibration")
+    page.figure(
+        "calibration",
+        diagnostics.calibration_panels(record.forecast.pit()),
+        "Calibration on the test part",
+        "A calibrated forecast follows the dashed lines. A U-shaped histogram or a rising worm",
+        "means too narrow; a hump or a falling worm, too wide. The grey band is the worm's 95%",
+        "range for independent cells, and so is too strict for neighbouring ones.",
+        "The PIT is randomised, since the forecasts are discrete. Their intervals cover more "
+        "than their level, so judge them by the PIT."
+        if by_pit
+        else "",
+    )
+    rows = [
+        (
+            percent(float(level), 0),
+            percent(share),
+            percent(by_pit.get(level)),
+            number(metrics["width"][level]),
+        )
+        for level, share in metrics["coverage"].items()
+    ]
+    page.table(Table(("interval", "covered", "covered, by PIT", "mean width"), rows).trimmed())
+
+
+def _add_ages(page: Page, forecast: Forecast) -> None:
+    band = age_band(forecast.table)
+    if band is None:
+        return
+    banded = forecast.table.with_columns(age=band)
+    if banded.filter(pl.col("y").is_not_null())["age"].n_unique() < 2:
+        return
+    page.section("After gaps in the data")
+    page.text(
+        "Test scores by the age of the node's last reading, in steps, when the forecast was made.",
+        ""
+        if forecast.kind == "point"
+        else "Intervals should widen with age and keep their coverage.",
+    )
+    blocks = [
+        (row["age"], row | {key: {"0.9": row.get(f"{key}_0.9")} for key in ("coverage", "width")})
+        for row in score_by(Forecast(banded, forecast.kind), "age", levels=[0.5]).iter_rows(
+            named=True
+        )
+    ]
+    page.table(tables.score_table("age of last reading", blocks))
+
+
+def _add_fans(page: Page, record: RunRecord) -> None:
+    horizon = min(map(int, record.metrics["by_horizon"]))
+    forecast = record.forecast
+    if len(record.metrics["by_horizon"]) > 1:
+        forecast = forecast.filter(pl.col("horizon") == horizon)
+    errors = forecast.table.group_by("node").agg(mae=(pl.col("y") - pl.col("median")).abs().mean())
+    ranked = errors.drop_nulls().sort("mae", "node")
+    chosen = {
+        node: f"{why}, MAE {number(mae, 3)}"
+        for position, why in ((len(ranked) // 2, "a middling node"), (-1, "the hardest node"))
+        for node, mae in [ranked.row(position)]
+    }
+    has_intervals = record.metrics["pit_ks"] is not None
+    page.section("Forecasts")
+    page.figure(
+        "fans",
+        diagnostics.forecast_fans(forecast, chosen, has_intervals),
+        f"Forecasts {count(horizon, 'step')} ahead, over each node's liveliest stretch of the "
+        "test part",
+        "Dots are readings, and the line is the median.",
+        "The bands are the 50% and 90% intervals." if has_intervals else "",
+    )
+
+
+def _add_explanation(page: Page, explanation: Explanation, nodes: pl.DataFrame) -> None:
+    network = Network.place(nodes, explanation.edges)
+    page.section("Terms")
+    explanations.add_decomposition(page, explanation)
+    explanations.add_importance(page, explanation)
+    page.section("Shapes")
+    explanations.add_shapes(page, explanation)
+    explanations.add_node_effects(page, explanation, network)
+    page.section("The graph")
+    if not explanation.gates:
+        page.text("This model has no graph term: each node is forecast from its own data.")
+        return
+    explanations.add_contributions(page, explanation, network)
+    page.subsection("Gates")
+    explanations.add_gates(page, explanation)
+    if explanation.edges is not None and len(explanation.edges):
+        page.subsection("Edges")
+        explanations.add_edges(page, explanation.edges, network)
+
+
+def _add_fit(page: Page, record: RunRecord) -> None:
+    fit = record.fit
+    page.section("Data and training")
+    if fit.get("split"):
+        page.text(
+            "A cell belongs to the part that holds its target time. Missing targets are left out",
+            "of the loss and the scores; a missing input is the last reading, carried forward.",
+        )
+        page.table(tables.split_table(fit))
+    page.table(tables.fit_facts(fit))
+    if len(fit.get("history") or ()) > 1:
+        page.figure(
+            "training",
+            diagnostics.training_curves(fit["history"]),
+            "Training",
+            *tables.convergence(fit),
+        )
