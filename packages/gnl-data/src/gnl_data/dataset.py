@@ -67,8 +67,7 @@ def load_dataset(
         if config.missing_value is None and panel.exposure is None:
             ask_about_zeros(panel.values, series.source)
         # The few rows that a forecast starts from may not prove what the whole file does.
-        table = series.timed.table
-        config = config.model_copy(update={"decimal": table.decimal, "day_first": table.day_first})
+        config = config.model_copy(update={"day_first": series.timed.table.day_first})
     read = [*inputs.tables, *inputs.frames, *(["graph"] if graph else [])]
     digests = {role: inputs.digest(role) for role in ROLES if role in read}
     return Dataset(panel, graph, tuple(inputs.notes), digests, config.synthetic, config)

@@ -56,10 +56,7 @@ def _second_pass(ticks: np.ndarray, repeated: np.ndarray, groups: np.ndarray | N
         rows = rows[::-1]
     hour = pl.DataFrame({"tick": ticks[rows], "node": 0 * rows if groups is None else groups[rows]})
     tick = pl.col("tick")
-    again = ~tick.is_first_distinct()
-    went_back = (tick.diff() < 0).fill_null(False).cum_max()
-    # Where equal times stand side by side, the rows were sorted and only a repeat tells.
-    later = pl.when(tick.is_sorted()).then(again).otherwise(again | went_back)
+    later = ~tick.is_first_distinct() | (tick.diff() < 0).fill_null(False).cum_max()
     second = np.zeros(len(ticks), bool)
     second[rows] = hour.select(later.over("node", tick // DAY)).to_series().to_numpy()
     opening = ticks < ticks.min() + HOUR

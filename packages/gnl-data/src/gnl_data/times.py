@@ -13,6 +13,9 @@ from gnl_data.errors import CellError
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
+SERIALS = (20_000, 60_000)
+"""The day numbers that spreadsheets give to the years 1954 to 2064."""
+SERIAL_PROBLEM = "looks like a spreadsheet's day number. Format the column as dates and save again."
 
 _MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september",
            "october", "november", "december")  # fmt: skip
@@ -61,7 +64,9 @@ def parse_times(values: pl.Series, day_first: bool | None = None) -> Times:
     `day_first` settles dates such as 01/02/2024 where no other value in the column does.
     """
     if values.has_nulls():
-        raise CellError(values.is_null().arg_true()[0], "the time is empty. Fill in or remove it.")
+        raise CellError(
+            values.is_null().arg_true()[0], "the time is empty. Fill it in or remove the row."
+        )
     if values.dtype == pl.Date:
         return Times(values, 1)
     if values.dtype == pl.Datetime:
@@ -211,8 +216,11 @@ def _parse_offset(text: str) -> int:
 
 
 def _not_a_time(values: pl.Series, position: int) -> CellError:
+    spelled = str(values[position]).strip()
+    if re.fullmatch(r"\d{5}[.,]\d+", spelled) and SERIALS[0] < int(spelled[:5]) < SERIALS[1]:
+        return CellError(position, f"{spelled} {SERIAL_PROBLEM}")
     return CellError(
         position,
-        f"{str(values[position])[:60]!r} is not a time. Write a date (2024-01-31), a timestamp "
-        "(2024-01-31 08:05), a week (2024-W05) or a whole number.",
+        f"{spelled[:60]!r} is not a time. Write a date (2024-01-31), a timestamp "
+        "(2024-01-31 08:05), a week (2024-W05) or a whole number, or remove the row.",
     )

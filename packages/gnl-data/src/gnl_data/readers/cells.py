@@ -11,7 +11,7 @@ import polars as pl
 
 from gnl_data.errors import CellError, DataError, listing, suggestion
 from gnl_data.readers.numbers import Decimal, parse_numbers
-from gnl_data.times import Times, is_date, parse_times
+from gnl_data.times import SERIAL_PROBLEM, SERIALS, Times, is_date, parse_times
 
 TIME_NAMES = (
     "time",
@@ -196,6 +196,9 @@ class Table:
             times = parse_times(cells if plain else self.text(column), self.day_first)
         if times.day_first is not None:
             self.day_first = times.day_first
+        dated = name_key(self.header[column]) in ("date", "datetime", "timestamp")
+        if dated and times.values.dtype == pl.Int64 and times.values.is_between(*SERIALS).all():
+            raise self.fault(f"{cells[0]} {SERIAL_PROBLEM}", 0, column)
         return times
 
     def looks_dated(self, column: int) -> bool:

@@ -36,8 +36,11 @@ def read_column(
         numeric = like.levels is None
     elif table.columns[column].dtype in (pl.Categorical, pl.Enum):
         numeric = False
-    else:  # Mostly numbers means that the rest are typing errors, which must not pass as levels.
-        numeric = table.is_typed(column) or numeric_share(table.text(column)) > 0.5
+    elif table.is_typed(column):
+        numeric = True
+    else:  # Typing errors, and numbers such as 12% or (3.5), must not pass as levels.
+        bare = table.text(column).unique().str.strip_chars("%$€£()- ")
+        numeric = numeric_share(bare) > 0.5
     if numeric:
         values = table.numbers([column])[:, 0]
         for row in np.flatnonzero(np.isinf(values))[:1]:
@@ -51,6 +54,11 @@ def read_column(
             f"{MAX_LEVELS}). Leave the column out with --ignore.",
             column=column,
         )
+    spellings = {level.casefold(): level for level in levels}
+    for level in levels:
+        if (other := spellings[level.casefold()]) != level:
+            problem = f"{level!r} and {other!r} differ only in letter case. Spell them alike."
+            raise table.fault(problem, (text == level).arg_true()[0], column)
     codes = text.cast(pl.Enum(levels), strict=False).to_physical()
     for row in (codes.is_null() & text.is_not_null()).arg_true()[:1]:
         problem = (

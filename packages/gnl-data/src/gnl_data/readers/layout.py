@@ -17,7 +17,8 @@ from gnl_data.readers.cells import (
 HEAD_ROWS = 60
 """How many rows are looked at to find the header."""
 
-_KNOWN = {*TIME_NAMES, *NODE_NAMES, *(name for pair in EDGE_NAMES for name in pair)}
+_TIMES = {name for name in TIME_NAMES if len(name) > 2}
+_KNOWN = {*_TIMES, *NODE_NAMES, *(name for pair in EDGE_NAMES for name in pair)}
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int | None:
@@ -35,13 +36,13 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
         if len(cells) >= usual - (usual > 2 or not rows[at][0].strip())
     ]
     # Above a narrow table, a title such as "Source:, RKI" is as wide as the header.
-    for at in wide[:8]:
-        names = [cell for cell in filled[at] if not cell.endswith(":")]
-        if len(names) == len(filled[at]) and sum(name_key(n) in _KNOWN for n in names) >= 1 + (
-            at != wide[0] and usual == 2
-        ):
-            return at
-    return wide[0]
+    return next((at for at in wide[:8] if _is_surely_header(filled[at])), wide[0])
+
+
+def _is_surely_header(cells: list[str]) -> bool:
+    keys = [name_key(cell) for cell in cells]
+    known = len(_KNOWN.intersection(keys)) > 1 or keys[0] in _TIMES or "node" in keys
+    return known and not cells[0].endswith(":")
 
 
 def trim(table: Table) -> Table:

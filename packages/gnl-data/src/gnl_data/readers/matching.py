@@ -9,10 +9,12 @@ from gnl_data.graph import Graph
 from gnl_data.ids import mismatch_hint, near_miss, respell
 from gnl_data.panel import Panel
 from gnl_data.readers.cells import CALENDAR_NAMES, TIME_NAMES, name_key
-from gnl_data.readers.edges import read_edges, read_pickled_edges, to_graph
+from gnl_data.readers.edges import read_edges
 from gnl_data.readers.inputs import Inputs
+from gnl_data.readers.matrices import read_pickled_edges
 from gnl_data.readers.nodes import NodeTable
 from gnl_data.readers.table import PICKLE_SUFFIXES, existing
+from gnl_data.readers.weights import to_graph
 from gnl_data.timeline import Timeline
 
 

@@ -37,7 +37,9 @@ class NodeTable:
         return self._unnamed_coordinates(nodes)
 
     def _pairs(self, columns: Sequence[int], nodes: Sequence[str]) -> np.ndarray:
-        return np.vstack([self.arrange(axis, nodes) for axis in self.table.numbers(columns).T]).T
+        numbers = self.table.numbers(columns)
+        numbers[np.isinf(numbers)] = np.nan
+        return np.vstack([self.arrange(axis, nodes) for axis in numbers.T]).T
 
     def _unnamed_coordinates(self, nodes: Sequence[str]) -> np.ndarray | None:
         """Without a header, degrees are known only where one column is past any latitude."""

@@ -29,7 +29,8 @@ _TRUTH = {"true": "1", "false": "0"}
 
 def _pattern(point: str, group: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)"
-    return rf"^[+-]?({whole}([{point}]\d*)?|[{point}]\d+)(e[+-]?\d+)?$|^[+-]?inf(inity)?$"
+    number = rf"^[+-]?(({whole}([{point}]\d*)?|[{point}]\d+)(e[+-]?\d+)?|inf(inity)?)$"
+    return number.replace(r"\d", "[0-9]")
 
 
 _WITH_POINT, _WITH_COMMA = _pattern(".", ","), _pattern(",", ".")

@@ -15,8 +15,9 @@ from gnl_data.readers.cells import Table
 from gnl_data.readers.covariates import spelled_as
 from gnl_data.readers.inputs import Inputs
 from gnl_data.readers.missing import mask_missing
+from gnl_data.readers.numbers import numeric_share
 from gnl_data.readers.timed import Timed, read_timed
-from gnl_data.times import is_date
+from gnl_data.times import SERIALS, is_date
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
     if timed.ids is None:
         columns = _node_columns(timed, config, like)
         nodes = _header_ids(table, columns)
-        values = timed.spread(table.numbers(columns), columns, rows, timeline)
+        values = timed.spread(_wide_numbers(table, columns), columns, rows, timeline)
     else:
         columns, nodes = [_value_column(timed, config, like)], timed.ids
         values = timed.spread(
@@ -71,6 +72,8 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
         # Rows after the last reading only carry what is known ahead.
         length = len(values) - int(np.isnan(values).all(axis=1)[::-1].argmin())
         timeline, values = timeline.window(0, length), values[:length]
+    if timeline.kind == "integer" and timeline.start > SERIALS[0]:
+        notes.append("Times are read as plain numbers. Write them as dates to get calendar terms.")
     if absent := timeline.length - int(np.count_nonzero(np.bincount(rows)[: timeline.length])):
         notes.append(f"{absent:,} of {timeline.length:,} times have no row, and count as missing.")
     if timed.ids is not None and len(table) < (timeline.length - absent) * len(nodes):
@@ -87,6 +90,19 @@ def _node_columns(timed: Timed, config: DataConfig, like: Panel | None) -> list[
     if not columns:
         raise table.fault("there is no column of readings beside the time.")
     return columns
+
+
+def _wide_numbers(table: Table, columns: list[int]) -> np.ndarray:
+    try:
+        return table.numbers(columns)
+    except DataError:
+        for column in (at for at in columns if not numeric_share(table.text(at).head(100))):
+            raise table.fault(
+                "this column holds text, not a node's readings. Name it with --node-column if it "
+                "holds the ids of a long table, with --global if a covariate, or in --ignore.",
+                column=column,
+            ) from None
+        raise
 
 
 def _header_ids(table: Table, columns: list[int]) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ import polars as pl
 from gnl_data.config.data import DataConfig
 from gnl_data.errors import DataError
 from gnl_data.grid import check_size, in_zone
-from gnl_data.readers.cells import CALENDAR_NAMES, NODE_NAMES, TIME_NAMES, Table
+from gnl_data.readers.cells import CALENDAR_NAMES, NODE_NAMES, TIME_NAMES, Table, name_key
+from gnl_data.readers.numbers import numeric_share
 from gnl_data.timeline import Timeline, zone_of
 
 
@@ -93,12 +94,13 @@ def read_timed(table: Table, config: DataConfig, zone: str | None, strict: bool 
     time = named(config.time_column, "--time-column")
     node = named(config.node_column, "--node-column")
     free = table.others(*ignored)
-    if node is None and (found := table.keep(free).find(*NODE_NAMES)) is not None:
-        node = free[found]
-    free = [at for at in free if at != node]
+    guess = table.keep(free).find(*NODE_NAMES) if node is None else None
+    node = node if guess is None else free[guess]
     clock = None
     if time is None:
-        time, clock = _find_time(table, free)
+        time, clock = _find_time(table, [at for at in free if at != node], long=node is not None)
+    if guess is not None and _is_reading(table, free[guess], time):
+        node = None
     ids, codes = (None, None) if node is None else table.ids(node)
     if clock is not None:
         table.columns[time] = _day_text(table, time) + " " + _clock_text(table, clock)
@@ -107,7 +109,7 @@ def read_timed(table: Table, config: DataConfig, zone: str | None, strict: bool 
         times = in_zone(parsed, zone, codes)
     index = 0 if table.has_index() else None
     return Timed(
-        table, time, times, ids, codes, [at for at in free if at not in (time, clock, index)]
+        table, time, times, ids, codes, [at for at in free if at not in (time, clock, index, node)]
     )
 
 
@@ -117,7 +119,7 @@ def has_time(table: Table, config: DataConfig) -> bool:
     return table.find(*names) is not None or table.looks_dated(0)
 
 
-def _find_time(table: Table, free: list[int]) -> tuple[int, int | None]:
+def _find_time(table: Table, free: list[int], long: bool) -> tuple[int, int | None]:
     """The time column, and the column that holds its clock time if that stands apart."""
     if not free:
         raise table.fault("there is no time column. Put the time first.")
@@ -127,19 +129,28 @@ def _find_time(table: Table, free: list[int]) -> tuple[int, int | None]:
         spelled = _clock_text(usable, clock).drop_nulls().head(1)
         if spelled.str.contains(r"^\d\d?:\d\d").any():
             return free[day], free[clock]
-    named = usable.find(*TIME_NAMES)
-    if named is not None and (usable.looks_dated(named) or not usable.looks_dated(0)):
+    numbered = free[0] == 0 and usable.has_index()
+    first = int(numbered)
+    # In a wide table a node may be called t, and only the first column is sure to be no node.
+    names = [n for n in TIME_NAMES if long or len(n) > 2 or n == name_key(usable.header[first])]
+    named = usable.find(*names)
+    if named is not None and usable.looks_dated(named):
         return free[named], None
-    if not (usable.has_index() and free[0] == 0):
-        calendar = usable.find(*CALENDAR_NAMES)
-        first = usable.looks_dated(0) or calendar is None or usable.header[0] in ("", "step")
-        return free[0 if first or calendar is None else calendar], None
-    # The first column is either the time or mere row numbers before it.
-    if (calendar := usable.find(*CALENDAR_NAMES)) is not None:
-        return free[calendar], None
-    steps = usable.text(1).cast(pl.Int64, strict=False).diff().slice(1)
+    if usable.looks_dated(first):
+        return free[first], None
+    if named is not None or (named := usable.find(*CALENDAR_NAMES)) is not None:
+        return free[named], None
+    # What looks like row numbers is the time itself, unless the next column counts up too.
+    steps = usable.text(first).cast(pl.Int64, strict=False).diff().slice(1)
     counts_up = len(steps) > 2 and (steps == 1).fill_null(False).all()
-    return free[1 if usable.looks_dated(1) or counts_up else 0], None
+    return free[first if counts_up else 0], None
+
+
+def _is_reading(table: Table, column: int, time: int) -> bool:
+    """Whether a column headed ID is one node of a wide table, as Idaho is."""
+    if name_key(table.header[column]) != "id" or table.find("value") is not None:
+        return False
+    return table.columns[time].n_unique() == len(table) and numeric_share(table.text(column)) == 1
 
 
 def _day_text(table: Table, column: int) -> pl.Series:

@@ -1,5 +1,6 @@
 """Spreadsheets."""
 
+import logging
 from pathlib import Path
 
 import fastexcel
@@ -9,6 +10,9 @@ import polars as pl
 from gnl_data.errors import DataError
 from gnl_data.readers.cells import Table, tidy_name
 from gnl_data.readers.layout import HEAD_ROWS, header_row, trim
+
+# Without a handler, its remarks on empty columns would reach the terminal.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_workbook(path: Path) -> Table:
