@@ -1,0 +1,64 @@
+"""Which model to fit, and how to train it. A setting left at None follows from the data."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from gnl_data.config.base import Settings
+from gnl_data.config.terms import Term
+
+Ingredient = Literal["usual", "windows", "pairs", "node_terms", "outages"]
+
+
+class StreamConfig(Settings):
+    """The graph stream: messages from neighbours, pooled along the edges."""
+
+    parameters: tuple[str, ...] | None = None
+    """Those with a graph term. By default all that are not declared constant."""
+    access: Literal["neighbours", "self"] = "neighbours"
+    """With `self`, the stream also sees the node's own state and the calendar."""
+    learn_weights: bool | None = None
+    long_range: int | None = Field(None, ge=0)
+    """Candidates per node for learned long-range neighbours; 0 switches them off."""
+    width: int | None = Field(None, ge=4, le=1024)
+
+
+class ModelConfig(Settings):
+    """`recipe: plain` is the tracer bullet: lags, calendar and the given edges, nothing more."""
+
+    name: str = "graph_namlss"
+    family: str = "auto"
+    recipe: Literal["full", "plain"] = "full"
+    terms: dict[str, tuple[Term, ...]] = {}
+    """Terms by parameter. One that is left out gets the default terms; `[]` is a constant."""
+    omit: tuple[Ingredient, ...] = ()
+    """Ingredients of the full recipe to leave out."""
+    stream: StreamConfig = StreamConfig()
+
+    @field_validator("terms")
+    @classmethod
+    def _distinct(cls, terms: dict[str, tuple[Term, ...]]) -> dict[str, tuple[Term, ...]]:
+        for parameter, listed in terms.items():
+            keys = [frozenset(t.features) if t.kind == "pair" else t.name for t in listed]
+            for term, key in zip(listed, keys, strict=True):
+                if keys.count(key) > 1:
+                    raise ValueError(f"{parameter} has two terms for {term.name!r}. Keep one")
+        return terms
+
+
+class TrainingConfig(Settings):
+    """Settings of the one trainer."""
+
+    seed: int = Field(0, ge=0, lt=2**32)
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    loss: Literal["blend", "likelihood"] | None = None
+    """`blend` adds the errors of the median and the mean to the likelihood."""
+    members: int | None = Field(None, ge=1, le=100)
+    """Fits from different seeds, averaged in link space."""
+    steps: int | None = Field(None, ge=0)
+    batch: int | None = Field(None, ge=1)
+    """Time steps in a batch, each with all nodes."""
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    shrinkage: float = Field(1.0, ge=0)
+    """A factor on all penalties."""
+    refit: Literal["none", "validation", "all"] | None = None

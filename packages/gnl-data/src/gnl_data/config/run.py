@@ -1,0 +1,23 @@
+"""Everything that one fit needs."""
+
+from gnl_data.config.base import Settings
+from gnl_data.config.data import DataConfig, Names
+from gnl_data.config.model import ModelConfig, TrainingConfig
+from gnl_data.config.task import TaskConfig
+
+
+class CalibrationConfig(Settings):
+    """Split-conformal calibration on the validation part."""
+
+    enabled: bool = False
+    by: Names = ("horizon",)
+
+
+class RunConfig(Settings):
+    """A run's settings, as in its `resolved_config.json`."""
+
+    data: DataConfig = DataConfig()
+    task: TaskConfig = TaskConfig()
+    model: ModelConfig = ModelConfig()
+    training: TrainingConfig = TrainingConfig()
+    calibration: CalibrationConfig = CalibrationConfig()

@@ -1,0 +1,43 @@
+"""A study's contract: its arms, seeds and thresholds, fixed before it runs."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gnl_data.config.base import Settings
+
+ArmName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+
+
+class GateConfig(Settings):
+    """Differences are candidate minus reference. NLL and calibration are absolute, the rest not."""
+
+    candidate: str
+    reference: str
+    nll_meaningful: float = Field(-0.01, lt=0)
+    nll_clear: float = Field(-0.02, lt=0)
+    crps_meaningful: float = Field(-0.01, lt=0)
+    crps_clear: float = Field(-0.02, lt=0)
+    calibration_degradation: float = Field(0.02, gt=0)
+    point_degradation: float = Field(0.02, gt=0)
+    min_seeds: int = Field(4, ge=2)
+
+
+class StudyConfig(Settings):
+    """`base` is a run config, or the name of one. Each arm lays its own settings over it."""
+
+    name: str
+    kind: Literal["probe", "study"] = "study"
+    base: str | dict[str, Any] = {}
+    arms: dict[ArmName, dict[str, Any]] = Field(min_length=1)
+    seeds: int = Field(5, ge=1, le=1000)
+    gate: GateConfig | None = None
+
+    @model_validator(mode="after")
+    def _check_gate(self) -> Self:
+        if self.gate is None and self.kind == "probe":
+            raise ValueError("a probe needs a gate, with a candidate and a reference")
+        for arm in (self.gate.candidate, self.gate.reference) if self.gate else ():
+            if arm not in self.arms:
+                raise ValueError(f"the gate names {arm!r}, which is not one of the arms")
+        return self

@@ -1,0 +1,46 @@
+"""What to forecast, and which times are held out."""
+
+import re
+from datetime import date
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from gnl_data.config.base import Settings
+
+MAX_HORIZON = 10_000
+
+
+class TaskConfig(Settings):
+    """Boundaries are target times, inclusive. Without them the split is 70/10/20."""
+
+    horizon: tuple[int, ...] = (1,)
+    period: int | None = Field(None, ge=2)
+    val_start: int | str | None = None
+    test_start: int | str | None = None
+    test_end: int | str | None = None
+    strict_split: bool = True
+    """False lets boundaries that were written for another series give way to the default."""
+
+    @field_validator("horizon", mode="before")
+    @classmethod
+    def _expand(cls, value: Any) -> tuple[int, ...]:
+        parts = value if isinstance(value, list | tuple | range) else str(value).split(",")
+        steps: set[int] = set()
+        for part in parts:
+            match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", str(part))
+            first, last = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+            if not 1 <= first <= last <= MAX_HORIZON:
+                raise ValueError(
+                    f"should be steps from 1 to {MAX_HORIZON:,}, as in 3, 3,6,12 or 1-36, "
+                    f"not {value!r}"
+                )
+            steps.update(range(first, last + 1))
+        if not steps:
+            raise ValueError("should name at least one step")
+        return tuple(sorted(steps))
+
+    @field_validator("val_start", "test_start", "test_end", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, date) else value

@@ -1,0 +1,1 @@
+"""From a data set to what a model sees: split, scaling, features and derived graphs."""

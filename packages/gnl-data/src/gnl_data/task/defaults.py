@@ -1,0 +1,118 @@
+"""The default features and terms. They follow from the series' frequency and its size."""
+
+import numpy as np
+
+from gnl_data.config.model import ModelConfig
+from gnl_data.config.terms import (
+    Term,
+    categorical,
+    cyclic,
+    linear,
+    node_intercept,
+    node_profile,
+    node_slope,
+    pair,
+    smooth,
+)
+from gnl_data.task.features import covariate_feature
+from gnl_data.task.task import Task
+from gnl_data.task.usual import MIN_CYCLES, cycle_length
+
+# Readings needed before interactions and per-node curves pay for their variance.
+RICH = 100_000
+_LONGEST_SEASONAL_LAG = 200
+
+
+def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
+    """The terms of a parameter for which the user named none."""
+    series = series_features(task, config, counts)
+    calendar = _calendar_terms(task)
+    terms = [*map(smooth, series), *calendar, *_covariate_terms(task)]
+    if config.recipe == "plain":
+        has_gaps = np.isnan(task.training.values).any()
+        return [*terms, smooth("input_age")] if has_gaps else terms
+    rich = task.training_cells >= RICH
+    if rich and "pairs" not in config.omit:
+        short, _, middle, _, long = (_lags(task) * 5)[:5]
+        wanted = [
+            ("current", f"change_{short}"),
+            ("current", f"vs_mean_{middle}"),
+            ("current", f"vs_mean_{long}"),
+            ("current", "usual_gap"),
+            ("current", "usual_change"),
+            (f"vs_mean_{middle}", f"volatility_{long}"),
+            ("usual_gap", "input_age"),
+        ]
+        terms += [pair(*names) for names in dict.fromkeys(wanted) if set(names) <= set(series)]
+    if len(task.panel.nodes) > 1 and "node_terms" not in config.omit:
+        terms.append(node_intercept())
+        if rich:
+            cycles = [term.features[0] for term in calendar if term.kind == "cyclic"]
+            terms += [*map(node_profile, [series[0], *cycles[:1]]), *map(node_slope, series[1:])]
+    return terms
+
+
+def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
+    """What a node's own past says. The graph stream reads the same of the neighbours."""
+    lags = _lags(task)
+    if config.recipe == "plain":
+        return ["current", *(f"lag_{k + 1}" if counts else f"change_{k}" for k in lags)]
+    rows, middle, long = len(task.split.train), lags[len(lags) // 2], lags[-1]
+    windows = [k for k in dict.fromkeys((middle, long, 4 * long)) if 1 < k <= rows / 6]
+    if "windows" in config.omit:
+        windows = []
+    if counts:
+        # Small counts are too noisy to difference; their recent means carry the signal.
+        names = ["current", *(f"lag_{k + 1}" for k in lags[:2]), *(f"mean_{k}" for k in windows)]
+    else:
+        names = ["current", *(f"change_{k}" for k in lags), *(f"vs_mean_{k}" for k in windows)]
+        names += [f"volatility_{k}" for k in windows[:2]]
+        if task.training_cells >= RICH:
+            names += [f"vs_{end}_{k}" for k in windows[1:2] for end in ("max", "min")]
+    cycles = task.cycles
+    for length in dict.fromkeys((cycles.day, cycles.week, cycles.season)):
+        if length and length <= min(_LONGEST_SEASONAL_LAG, rows / 5):
+            names += [f"seasonal_gap_{round(length)}", f"seasonal_change_{round(length)}"]
+    cycle = cycle_length(cycles, task.period)
+    if cycle and rows >= MIN_CYCLES * cycle and "usual" not in config.omit:
+        names += ["usual", "usual_change", "usual_gap"]
+        if task.training_cells >= RICH:
+            names += ["usual_trend", "usual_spread", f"vs_usual_{long}"]
+    return [*names, "input_age"]
+
+
+def _lags(task: Task) -> list[int]:
+    cycles = task.cycles
+    cycle = round(task.period or cycles.day or cycles.week or cycles.season or 0)
+    lags = {7: (1, 2, 3, 7, 14), 52: (1, 2, 3, 4, 8), 4: (1, 2, 3, 4, 8)}.get(
+        cycle, (1, 2, 3, 6, 12)
+    )
+    return [k for k in lags if k == 1 or k <= len(task.split.train) / 6]
+
+
+def _calendar_terms(task: Task) -> list[Term]:
+    """A cycle gets a term once training has seen it repeat."""
+    cycles, rows, terms = task.cycles, len(task.split.train), []
+    if cycles.day and rows >= 1.5 * cycles.day:
+        terms.append(cyclic("time_of_day"))
+    if cycles.week and rows >= cycles.week:
+        # The day of the week holds the weekend, so the two are one term.
+        terms.append(categorical("day_of_week" if rows >= 2 * cycles.week else "weekend"))
+    if cycles.season and rows >= 1.25 * cycles.season:
+        terms.append(cyclic("season"))
+    return terms
+
+
+def _covariate_terms(task: Task) -> list[Term]:
+    terms = []
+    for column, covariate in task.training.covariates.items():
+        name, values = covariate_feature(column), covariate.values[: len(task.split.train)]
+        missing = np.isnan(values)
+        if covariate.levels is not None:
+            terms.append(categorical(name))
+            continue
+        distinct = len(np.unique(values[~missing][:: max(values.size // 100_000, 1)]))
+        terms.append(smooth(name) if distinct > 5 else linear(name))
+        if missing.any():
+            terms.append(categorical(f"{name}_missing"))
+    return terms

@@ -1,0 +1,93 @@
+"""The constants that turn a panel into a model's inputs, frozen when the model is fitted."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from gnl_data.panel import Panel
+from gnl_data.task.calendar import Calendar, Cycles
+from gnl_data.task.scaling import Scaler, Transform, column_means
+from gnl_data.task.usual import Slots, fit_profiles
+
+
+@dataclass(frozen=True, eq=False)
+class Preparation:
+    """`typical` is each node's mean level and `profiles` its usual ones, `[2, slot, node]`.
+
+    A missing reading is carried forward for `carry` steps; then the usual level stands in.
+    """
+
+    scaler: Scaler
+    covariate_scalers: dict[str, Scaler]
+    period: int | None
+    carry: int
+    typical: np.ndarray
+    profiles: np.ndarray | None
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """Plain JSON values and named arrays."""
+        meta = {
+            "scaler": asdict(self.scaler),
+            "covariate_scalers": {name: asdict(s) for name, s in self.covariate_scalers.items()},
+            "period": self.period,
+            "carry": self.carry,
+        }
+        profiles = {} if self.profiles is None else {"profiles": self.profiles}
+        return meta, {"typical": self.typical, **profiles}
+
+    @classmethod
+    def from_state(cls, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Preparation":
+        """Undo `state`."""
+        scalers = {name: Scaler(**fields) for name, fields in meta["covariate_scalers"].items()}
+        return cls(
+            Scaler(**meta["scaler"]),
+            scalers,
+            meta["period"],
+            meta["carry"],
+            arrays["typical"],
+            arrays.get("profiles"),
+        )
+
+
+def rates(panel: Panel, transform: Transform) -> np.ndarray:
+    """Counts per unit of exposure. Other readings, and counts without one, stay as they are."""
+    if panel.exposure is None or transform != "log_rate":
+        return panel.values
+    return panel.values / panel.exposure.values[: len(panel.values)]
+
+
+def prepare(
+    training: Panel, transform: Transform, period: int | None, carry: int, with_profiles: bool
+) -> tuple[Preparation, np.ndarray | None]:
+    """Fit the constants to a panel of training rows only.
+
+    Also returns the profiles of those rows with each row's own cycle left out.
+    """
+    values = rates(training, transform)
+    scaler = Scaler.fit(values, transform, _floor(training, transform))
+    level = scaler.apply(values).astype(np.float32)
+    profiles = left_out = None
+    if with_profiles:
+        timeline = training.timeline
+        calendar = Calendar(timeline, period, timeline.length)
+        profiles, left_out = fit_profiles(level, Slots.of(calendar, Cycles.of(timeline, period)))
+    scalers = {
+        name: Scaler.fit(covariate.values[: len(values)])
+        for name, covariate in training.covariates.items()
+        if covariate.levels is None
+    }
+    typical = column_means(level).astype(np.float32)
+    return Preparation(scaler, scalers, period, carry, typical, profiles), left_out
+
+
+def _floor(training: Panel, transform: Transform) -> float:
+    """What keeps a logarithm finite: half a case at a typical exposure, or half the least value."""
+    if transform == "log":
+        return float(np.nanmin(np.where(training.values > 0, training.values, np.inf))) / 2
+    if transform == "identity":
+        return 0.0
+    if training.exposure is None:
+        return 0.5
+    return 0.5 / float(np.nanmedian(training.exposure.values[: len(training.values)]))

@@ -1,0 +1,113 @@
+"""What every model is asked: these cells, these horizons, and only these rows to learn from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gnl_data.config.task import TaskConfig
+from gnl_data.errors import DataError
+from gnl_data.graph import Graph
+from gnl_data.panel import Panel
+from gnl_data.task.calendar import Cycles
+from gnl_data.task.scaling import last_seen
+from gnl_data.task.split import PARTS, Split, split_timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A panel, its graph if one was given, and the split of its rows."""
+
+    panel: Panel
+    graph: Graph | None
+    split: Split
+    horizons: tuple[int, ...]
+    period: int | None = None
+
+    @classmethod
+    def build(cls, panel: Panel, graph: Graph | None, config: TaskConfig) -> "Task":
+        """Split the panel, and check that each part has something to score."""
+        task = cls(
+            panel, graph, split_timeline(panel.timeline, config), config.horizon, config.period
+        )
+        for part, facts in task.describe().items():
+            if not facts["cells"]:
+                raise DataError(
+                    f"The {part} part, {facts['start']} to {facts['end']}, has no reading. "
+                    "Move --val-start or --test-start, or check --missing-value."
+                )
+        if not any(len(task.origins("test", horizon)) for horizon in task.horizons):
+            raise DataError(
+                f"The test part has {len(task.split.test)} rows, too few for horizon "
+                f"{task.horizons[0]}. Give an earlier --test-start."
+            )
+        return task
+
+    @property
+    def cycles(self) -> Cycles:
+        """The lengths of day, week and season in steps."""
+        return Cycles.of(self.panel.timeline, self.period)
+
+    @cached_property
+    def training(self) -> Panel:
+        """The rows that anything may be fitted to."""
+        return self.panel.window(0, self.split.train.stop)
+
+    @cached_property
+    def training_cells(self) -> int:
+        """How many readings there are to learn from."""
+        return int((~np.isnan(self.training.values)).sum())
+
+    def origins(self, part: str, horizon: int) -> np.ndarray:
+        """The rows from which a part's targets are forecast at this horizon."""
+        targets: range = getattr(self.split, part)
+        first = max(targets.start - horizon, 0)
+        if part == "test" and max(self.horizons) > len(targets) / 10:
+            # So long a horizon would score forecasts "made" before the model's own data end.
+            first = targets.start - 1
+        return np.arange(first, targets.stop - horizon)
+
+    def extended(self, stop: int) -> "Task":
+        """The task of a refit: it learns from all rows before `stop`, and holds none back."""
+        test = self.split.test
+        return replace(self, split=Split(range(stop), range(stop, stop), range(stop, test.stop)))
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        """Each part's span, its readings, and the share that is missing."""
+        label, parts = self.panel.timeline.label, {}
+        for part in PARTS:
+            rows: range = getattr(self.split, part)
+            missing = np.isnan(self.panel.values[rows.start : rows.stop])
+            parts[part] = {
+                "start": label(rows.start),
+                "end": label(rows.stop - 1),
+                "cells": int((~missing).sum()),
+                "missing_rate": float(missing.mean()),
+            }
+        return parts
+
+
+def cell_keys(panel: Panel, origins: np.ndarray, horizon: int) -> pl.DataFrame:
+    """The keys of `[origin, node]` forecasts, row by row, with each target's value if known.
+
+    `input_age` counts the steps since the node's last reading, and is null if it has none.
+    """
+    count, targets = len(panel.nodes), origins + horizon
+    y = np.full((len(origins), count), np.nan)
+    known = targets < len(panel.values)
+    y[known] = panel.values[targets[known]]
+    seen = last_seen(panel.values[: origins.max() + 1])[origins]
+    age = pl.Series((origins[:, None] - seen).ravel(), dtype=pl.Int32)
+    return pl.DataFrame(
+        {
+            "time": panel.timeline.at(np.repeat(targets, count)),
+            "node": pl.Series(panel.nodes, dtype=pl.String).gather(
+                np.tile(np.arange(count), len(origins))
+            ),
+            "horizon": np.full(y.size, horizon, np.int32),
+            "y": pl.Series(y.ravel(), nan_to_null=True),
+            "input_age": age.scatter(np.flatnonzero(seen < 0), None),
+        }
+    )

@@ -1,0 +1,1 @@
+"""NAMLSS and GraphNAMLSS: tables of shapes, plus a graph term."""

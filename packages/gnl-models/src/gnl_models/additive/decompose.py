@@ -1,0 +1,131 @@
+"""Forecasts term by term, in link units, and what each neighbour does to the graph term."""
+
+import numpy as np
+import polars as pl
+import torch
+
+from gnl_data.panel import Panel, take_rows
+from gnl_data.task.inputs import Inputs
+from gnl_data.task.scaling import last_seen
+from gnl_eval.explain.decomposition import Decomposition
+from gnl_models.additive.layout import sum_rows
+from gnl_models.additive.model import GraphNamlss
+from gnl_models.neural.axes import Batch
+from gnl_models.neural.layers import state_of
+from gnl_models.neural.trainer import chunks
+
+_Terms = dict[str, dict[str, np.ndarray]]
+
+
+def decompose(
+    model: GraphNamlss, inputs: Inputs, origins: np.ndarray, horizon: int
+) -> Decomposition:
+    """Every term of every parameter, for forecasts from these origins."""
+    parts = model.over(lambda batch, offset: _terms(model, batch, offset), inputs, origins, horizon)
+    terms = {
+        parameter: {
+            name: np.concatenate([part[parameter][name] for part in parts]) for name in names
+        }
+        for parameter, names in parts[0].items()
+    }
+    # A feature may be smooth in one parameter and linear in another; the first names its kind.
+    kinds = {t.name: t.kind for listed in reversed(model.design.terms.values()) for t in listed}
+    fixed = {name: name for name in ("offset", "intercept", "graph")}
+    panel, targets = inputs.panel, origins + horizon
+    y = take_rows(panel.values, 0, max(targets.max() + 1, len(panel.values)))[targets]
+    return Decomposition(
+        panel.timeline.at(targets), panel.nodes, horizon, {**kinds, **fixed}, terms, ~np.isnan(y)
+    )
+
+
+def _terms(model: GraphNamlss, batch: Batch, offset: np.ndarray) -> _Terms:
+    design, layout, own = model.design, model.layout, model.terms[batch.horizon]
+    shape = (*batch.knot.shape[:2], len(design.terms))
+    # Each as [node, origin, parameter], in raw units.
+    raw: dict[object, np.ndarray] = {}
+    rows, weights = layout.locate(batch)
+    for block in layout.blocks:
+        table = model.tables[batch.horizon].shapes
+        values = sum_rows(table, rows[:, block.columns], weights[:, block.columns])
+        raw[block.term] = values.view(shape).cpu().numpy()
+    scaled = batch.scaled.cpu().numpy()
+    graph = model.graph_output(batch).cpu().numpy() if model.streams else np.zeros(shape)
+
+    terms: _Terms = {}
+    for k, (parameter, listed) in enumerate(design.terms.items()):
+        found = {"intercept": own.intercept[k]}
+        for term in listed:
+            if term.kind == "node_intercept":
+                found[term.name] = own.levels[:, k] - own.intercept[k]
+            elif term.kind == "node_slope":
+                j = design.features.names.index(term.features[0])
+                found[term.name] = (
+                    scaled[..., j].T * own.slopes[:, j, k] - own.slope_centres[:, j, k]
+                )
+            else:
+                found[term.name] = raw[term][..., k].T
+        if model.shape and model.shape.outputs[k]:
+            found["graph"] = graph[..., k].T - own.graph_centres[:, k]
+        unit = design.head.unit(k, batch.horizon)
+        terms[parameter] = {
+            name: np.broadcast_to(unit * np.asarray(values, np.float64), offset.shape)
+            for name, values in found.items()
+        }
+    location = next(iter(terms.values()))
+    location["intercept"] = location["intercept"] + design.head.base
+    terms[design.head.parameters[0]] = {"offset": offset, **location}
+    return terms
+
+
+def term_inputs(
+    model: GraphNamlss, inputs: Inputs, origin: int, horizon: int, node: int
+) -> dict[str, str]:
+    """For each term, the value of its features at one cell, as text."""
+    features, shown = model.design.features, {}
+    values = features.compute(inputs, np.array([origin]), horizon)[:, 0, node]
+    for (name, feature), value in zip(features.features.items(), values.tolist(), strict=True):
+        number = f"{feature.shift + feature.factor * value:.4g}"
+        shown[name] = feature.levels[int(value)] if feature.levels else number
+    every = (term for terms in model.design.terms.values() for term in terms if term.features)
+    return {term.name: ", ".join(shown[name] for name in term.features) for term in every}
+
+
+@torch.inference_mode()
+def neighbour_effects(
+    model: GraphNamlss, inputs: Inputs, origin: int, horizon: int, node: int
+) -> pl.DataFrame:
+    """How much one node's graph terms fall when a neighbour's state is swapped for the average."""
+    edges, design, position = model.edges, model.design, model.horizons.index(horizon)
+    if not (edges and model.shape and model.streams and (edges.target == node).any()):
+        return pl.DataFrame()
+    incoming = edges.target == node
+    # Edges are sorted by relation, so a neighbour goes by the closest relation that it has.
+    neighbours, first = np.unique(edges.source[incoming], return_index=True)
+
+    def output(swapped: np.ndarray) -> np.ndarray:
+        features = design.features.compute(inputs, np.full(len(swapped), origin), horizon)
+        batch = model.encoder(features, position)
+        states, real = state_of(batch, design.shared), np.flatnonzero(swapped >= 0)
+        states[swapped[real], real] = 0
+        members = [stream.from_states(states, batch)[node] for stream in model.streams]
+        return torch.stack(members).mean(dim=0).cpu().numpy()
+
+    outputs = np.concatenate([output(c) for c in chunks(np.r_[-1, neighbours], design.nodes)])
+    common = {
+        "node": [inputs.panel.nodes[j] for j in neighbours],
+        "relation": [edges.relations[r] for r in edges.relation[incoming][first]],
+        "value": _last_readings(inputs.panel, origin)[neighbours],
+    }
+    effects = outputs[0] - outputs[1:]
+    return pl.concat(
+        pl.DataFrame(
+            {"parameter": name, **common, "effect": design.head.unit(k, position) * effects[:, k]}
+        )
+        for k, name in enumerate(design.terms)
+        if model.shape.outputs[k]
+    )
+
+
+def _last_readings(panel: Panel, origin: int) -> np.ndarray:
+    values = panel.values[: origin + 1]
+    return values[last_seen(values)[-1], np.arange(values.shape[1])]

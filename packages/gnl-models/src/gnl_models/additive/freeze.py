@@ -1,0 +1,100 @@
+"""Turn trained members into identified tables, with constants from the training cells."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+import torch
+
+from gnl_data.task.task import Task
+from gnl_models.additive.identify import Identified, Usage, graph_spread, identify
+from gnl_models.additive.layout import Layout
+from gnl_models.additive.network import AdditiveNetwork
+from gnl_models.neural.axes import Encoder
+from gnl_models.neural.design import Course, Design, spread_evenly
+from gnl_models.neural.trainer import chunks
+from gnl_models.neural.workers import run_jobs
+
+# Up to this many cells the constants are exact. Beyond it they come from evenly spread times.
+_CELLS, _CELLS_A_HORIZON = 600_000, 150_000
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """One horizon: the members' mean terms, and the least and greatest among them.
+
+    `share` is the training cells' share of each table row, and `gates` are in raw units.
+    """
+
+    terms: Identified
+    lower: Identified | None
+    upper: Identified | None
+    share: np.ndarray
+    gates: np.ndarray
+
+
+def freeze(
+    networks: Sequence[AdditiveNetwork],
+    task: Task,
+    design: Design,
+    course: Course,
+    encoder: Encoder,
+    position: int,
+) -> Frozen:
+    """Identify the terms at the horizon in this position."""
+    layout = networks[0].layout
+    usage = _measure_usage(networks, layout, task, design, course, encoder, position)
+    with torch.no_grad():
+        tables = [network.tables(position)[0] for network in networks]
+    nodes, none = design.nodes, torch.zeros(design.nodes, *layout.slopes.shape)
+    members = identify(
+        design,
+        layout,
+        usage,
+        np.stack([t.shapes.cpu().numpy() for t in tables]),
+        np.stack([(none if t.slopes is None else t.slopes).cpu().numpy() for t in tables]),
+        np.stack([t.levels[:, 0].expand(nodes, -1).cpu().numpy() for t in tables]),
+    )
+    mean, lower, upper = (
+        Identified(*(reduce(array, axis=0).astype(np.float32) for array in astuple(members)))
+        for reduce in (np.mean, np.min, np.max)
+    )
+    bands = (lower, upper) if len(networks) > 1 else (None, None)
+    gates = graph_spread(usage, members.graph_centres.mean(axis=0))
+    return Frozen(mean, *bands, usage.rows / usage.cells.sum(), gates)
+
+
+def _measure_usage(
+    networks: Sequence[AdditiveNetwork],
+    layout: Layout,
+    task: Task,
+    design: Design,
+    course: Course,
+    encoder: Encoder,
+    position: int,
+) -> Usage:
+    horizon = design.horizons[position]
+
+    @torch.inference_mode()
+    def measure(origins: np.ndarray) -> list[np.ndarray]:
+        batch = encoder(design.features.compute(course.real, origins, horizon), position)
+        seen = ~np.isnan(task.panel.values[origins + horizon].T[..., None])
+        mask = torch.from_numpy(seen).to(encoder.device)
+        rows, weights = layout.locate(batch)
+        weights = (weights * mask.reshape(-1, 1)).double()
+        nothing = batch.scaled.new_zeros(*seen.shape[:2], len(design.terms))
+        streams = [nothing if n.stream is None else n.stream(batch) for n in networks]
+        graph = (torch.stack(streams) * mask).double()
+        sums = (
+            weights.new_zeros(layout.size).scatter_add_(0, rows.view(-1).long(), weights.view(-1)),
+            mask.sum(dim=(1, 2)),
+            (batch.scaled * mask).sum(dim=1).double(),
+            graph.sum(dim=2),
+            graph.mean(dim=0).square().sum(dim=1),
+        )
+        return [each.cpu().numpy() for each in sums]
+
+    cells = max(_CELLS // len(design.horizons), _CELLS_A_HORIZON)
+    origins = spread_evenly(course.origins[horizon], design.nodes, cells)
+    parts = run_jobs(measure, chunks(origins, design.nodes))
+    return Usage(*(np.sum(each, axis=0) for each in zip(*parts, strict=True)))

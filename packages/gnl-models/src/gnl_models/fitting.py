@@ -1,0 +1,90 @@
+"""Fit any model to a task, refit it if asked, and forecast the held-out parts."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gnl_data.config.model import ModelConfig, TrainingConfig
+from gnl_data.task.defaults import RICH
+from gnl_data.task.task import Task
+from gnl_eval.explain.explanation import Explanation
+from gnl_eval.forecast import Forecast
+from gnl_models.additive.explanation import explain_fit
+from gnl_models.additive.model import GraphNamlss
+from gnl_models.base import Model, Plan, Progress, silent
+from gnl_models.neural.workers import choose_device
+from gnl_models.registry import find_model
+from gnl_models.selection import choose_family
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The model to keep, and forecasts of each part by a model that had not seen it."""
+
+    model: Model
+    validation: Forecast
+    test: Forecast
+    explanation: Explanation | None
+    facts: dict[str, Any]
+
+
+def fit_task(
+    task: Task, model: ModelConfig, training: TrainingConfig, progress: Progress = silent
+) -> Fit:
+    """Choose the family, fit, forecast, and explain."""
+    entry, notes = find_model(model), []
+    choose_device(training.device)  # Refuse a missing one before any work.
+    plan, facts = Plan(model, training, None, progress), {}
+    if entry.distributional:
+        choice = choose_family(task, plan)
+        plan = replace(plan, family=choice.family)
+        if choice.reason:
+            notes.append(choice.reason)
+            facts["family_choice"] = choice.crps
+    refit = training.refit or ("validation" if task.training_cells < RICH else "none")
+    if not entry.trained:
+        refit = "none"
+
+    first = kept = entry.load().fit(task, plan)
+    rows = {
+        "none": task.split.train.stop,
+        "validation": task.split.test.start,
+        "all": len(task.panel.values),
+    }[refit]
+    if refit != "none":
+        kept = entry.load().fit(task.extended(rows), replace(plan, chosen=first.facts))
+    progress("Forecasting", 0, 3)
+    validation = _forecast(first, task, "validation")
+    progress("Forecasting", 1, 3)
+    test = _forecast(kept if refit == "validation" else first, task, "test")
+    progress("Forecasting", 2, 3)
+    explanation = explain_fit(kept, task, rows) if isinstance(kept, GraphNamlss) else None
+    progress("Forecasting", 3, 3)
+
+    if task.graph is None and getattr(kept, "edges", None) and len(task.panel.nodes) > 1:
+        notes.append(
+            "No graph was given, so one was derived from the training part: each node listens to "
+            "those whose recent changes best foretell its own."
+        )
+    if max(task.horizons) > len(task.split.test) / 10:
+        notes.append(
+            "The horizon is over a tenth of the test part, so only forecasts made at or after the "
+            "end of the validation part are scored."
+        )
+    described = {
+        "model": model.name,
+        "family": plan.family.name if plan.family else None,
+        "seed": training.seed,
+        "trained": False,
+        "horizons": list(task.horizons),
+        "step": task.panel.timeline.step_label,
+        "history_rows": kept.history_rows,
+        "split": task.describe(),
+        "refit": refit,
+        "notes": notes,
+    }
+    return Fit(kept, validation, test, explanation, described | facts | first.facts)
+
+
+def _forecast(model: Model, task: Task, part: str) -> Forecast:
+    origins = {horizon: task.origins(part, horizon) for horizon in task.horizons}
+    return model.forecast(task.panel, {h: rows for h, rows in origins.items() if len(rows)})

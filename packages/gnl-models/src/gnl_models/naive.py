@@ -1,0 +1,60 @@
+"""Point forecasts that repeat the past."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gnl_data.panel import Panel
+from gnl_data.task.scaling import carry_forward, column_means
+from gnl_data.task.task import Task
+from gnl_data.task.usual import cycle_length
+from gnl_eval.forecast import Forecast
+from gnl_models.base import Arrays, Model, Plan, forecast_keys
+from gnl_models.errors import ModelError
+
+
+@dataclass(eq=False)
+class LastValue(Model):
+    """The latest reading, however old. Before a node's first, its training mean."""
+
+    typical: np.ndarray
+    cycle: int = 1
+
+    @classmethod
+    def fit(cls, task: Task, plan: Plan) -> Self:
+        return cls(task.horizons, column_means(task.training.values))
+
+    def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
+        filled, _ = carry_forward(panel.values, len(panel.values), self.typical)
+        # The latest known row that lies whole cycles before the target.
+        rows = [np.maximum(each - -h % self.cycle, 0) for h, each in origins.items()]
+        return Forecast.point(forecast_keys(panel, origins), filled[np.concatenate(rows)].ravel())
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return {"horizons": self.horizons, "cycle": self.cycle}, {"typical": self.typical}
+
+    @classmethod
+    def from_state(cls, meta: Mapping[str, Any], arrays: Arrays, like: Panel, device: str) -> Self:
+        return cls(tuple(meta["horizons"]), arrays["typical"], meta["cycle"])
+
+    @property
+    def min_rows(self) -> int:
+        return self.cycle
+
+
+class SeasonalNaive(LastValue):
+    """The reading one cycle before the target: a day, a week or a season, by the series' step."""
+
+    @classmethod
+    def fit(cls, task: Task, plan: Plan) -> Self:
+        cycle = cycle_length(task.cycles, task.period)
+        if cycle is None:
+            raise ModelError("seasonal_naive needs the season's length in steps. Give --period.")
+        if cycle > len(task.split.train):
+            raise ModelError(
+                f"seasonal_naive needs a whole cycle of {round(cycle)} rows, and the training part "
+                f"has {len(task.split.train)}. Give a longer series, or use last_value."
+            )
+        return cls(task.horizons, column_means(task.training.values), round(cycle))

@@ -1,0 +1,1 @@
+"""What all trained models share: their inputs, links, budget and trainer."""

@@ -1,0 +1,47 @@
+"""How much capacity and training a task gets, from the number of its readings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gnl_data.task.task import Task
+from gnl_models.base import Plan
+
+
+@dataclass(frozen=True)
+class Budget:
+    """`batch` counts time steps. Training ends at `stop`, on a schedule laid out for `steps`.
+
+    `penalty` is the weight of the priors beside the mean loss of a cell.
+    """
+
+    steps: int
+    stop: int
+    batch: int
+    members: int
+    learning_rate: float
+    penalty: float
+    blend: bool
+
+
+def plan_budget(task: Task, plan: Plan) -> Budget:
+    """Fill in what the user left open. A refit keeps the schedule and stop of the first fit."""
+    given, cells, full = plan.training, task.training_cells, plan.model.recipe == "full"
+    batch_cells = np.clip(10 * cells**0.5, 512, 6_600 if full else 3_300)
+    steps = np.clip(2_400 * (cells / 4.6e6) ** 0.35, 400, 5_000) * (1 if full else 0.6)
+    # Horizons take turns, and share most of what they learn.
+    steps = max(steps, 400) * min(len(task.horizons), 4) ** 0.6
+    steps = round(steps) if given.steps is None else given.steps
+    stop = steps
+    if plan.chosen:
+        steps, stop = plan.chosen["steps"], plan.chosen["best_step"]
+    can_blend = plan.family is not None and plan.family.support == "real"
+    return Budget(
+        steps=steps,
+        stop=stop,
+        batch=given.batch or max(round(batch_cells / len(task.panel.nodes)), 2),
+        members=given.members or (2 if full else 1),
+        learning_rate=given.learning_rate or 0.02,
+        penalty=given.shrinkage / cells,
+        blend=can_blend and (given.loss == "blend" or (given.loss is None and full)),
+    )

@@ -1,0 +1,111 @@
+"""From a network's raw outputs to a distribution, and the loss that trains them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import huber_loss
+
+from gnl_eval.families import get_family
+from gnl_eval.families.base import Family
+
+# The blend's weights on the median's absolute error and the mean's squared one, in units of a
+# typical error. The latter turns linear far out, so that one wild reading cannot steer a fit.
+_ABSOLUTE, _SQUARED, _FAR_OUT = 3.0, 0.16, 15.0
+
+
+@dataclass(frozen=True)
+class Head:
+    """The location is `offset + base + unit * raw`; other parameters take the raw output as eta.
+
+    `anchor` is the position of the feature that carries the series' own level. With `follows`
+    set to "all" the offset is that level. With "excess" it is only the part beyond the training
+    range `(low, high)`, where shapes are flat. `units` has an entry for each horizon.
+    """
+
+    family_name: str | None
+    centre: float
+    spread: float
+    anchor: int | None
+    follows: Literal["all", "excess"]
+    low: float
+    high: float
+    base: float
+    units: tuple[float, ...]
+
+    @cached_property
+    def family(self) -> Family | None:
+        """None for a point forecast."""
+        return None if self.family_name is None else get_family(self.family_name)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The names of the raw outputs."""
+        return self.family.names if self.family else ("mean",)
+
+    @property
+    def is_real(self) -> bool:
+        """Whether the location is in the data's own units, not their logarithm."""
+        return self.family is None or self.family.support == "real"
+
+    def unit(self, parameter: int, horizon: int) -> float:
+        """Link units per raw unit, for the parameter and the horizon in these positions."""
+        return 1.0 if parameter else self.units[horizon]
+
+    def offset(self, features: np.ndarray, log_exposure: np.ndarray) -> np.ndarray:
+        """The location's offset `[origin, node]`, from features `[feature, origin, node]`."""
+        offset = np.broadcast_to(log_exposure, features.shape[1:])
+        if self.anchor is None:
+            return offset
+        level = features[self.anchor].astype(np.float64)
+        if self.follows == "all":
+            return offset + self.centre + self.spread * level
+        return offset + self.spread * (level - level.clip(self.low, self.high))
+
+    def predict(self, raw: np.ndarray, offset: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
+        """Parameters `[origin, node]` from raw outputs `[parameter, origin, node]`."""
+        eta = raw.astype(np.float64)
+        eta[0] = offset + self.base + self.units[horizon] * eta[0]
+        named = dict(zip(self.parameters, eta, strict=True))
+        return self.family.from_eta(named, np, self.units[horizon]) if self.family else named
+
+    def targets(
+        self, y: np.ndarray, offset: np.ndarray, horizon: int, device: torch.device
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The observed cells' positions in `[node, origin]` order, their targets and offsets.
+
+        Real targets are measured from the offset, in units, so that float32 holds any data.
+        """
+        y, offset = y.T.ravel(), offset.T.ravel()
+        cells = np.flatnonzero(~np.isnan(y))
+        y, offset = y[cells], offset[cells] + self.base
+        if self.is_real:
+            y = (y - offset) / self.units[horizon]
+        as_floats = (torch.from_numpy(a.astype(np.float32)).to(device) for a in (y, offset))
+        return torch.from_numpy(cells).to(device), *as_floats
+
+    def loss(
+        self, raw: Tensor, targets: tuple[Tensor, Tensor, Tensor], horizon: int, blend: bool
+    ) -> Tensor:
+        """The loss of raw outputs `[node, origin, parameter]`, summed over the observed cells."""
+        cells, y, offset = targets
+        # Missing cells go before the loss: masked after it, they would leave NaN gradients.
+        eta = list(raw.flatten(0, 1).index_select(0, cells).T.contiguous())
+        if self.family is None:
+            return _errors(y, eta[0], eta[0])
+        if not self.is_real:
+            eta[0] = offset + self.units[horizon] * eta[0]
+        params = self.family.from_eta(dict(zip(self.parameters, eta, strict=True)), torch)
+        loss = -self.family.log_density(y, params, torch).sum()
+        if blend:
+            median, mean = self.family.median(params, torch), self.family.mean(params, torch)
+            loss = loss + _errors(y, median, mean)
+        return loss
+
+
+def _errors(y: Tensor, median: Tensor, mean: Tensor) -> Tensor:
+    squared = huber_loss(mean, y, reduction="sum", delta=_FAR_OUT)
+    return _ABSOLUTE * (median - y).abs().sum() + _SQUARED * squared

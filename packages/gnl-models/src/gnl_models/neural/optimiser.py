@@ -1,0 +1,58 @@
+"""Adam for tables and embeddings, orthogonalised momentum (Muon) for hidden layers."""
+
+import torch
+from torch import Tensor, nn
+
+_WARM_UP, _DECAY = 0.05, 0.7
+_WEIGHT_DECAY = 0.01
+_HIDDEN_RATE, _MOMENTUM = 0.25, 0.95
+
+
+class Optimiser:
+    """The rate warms up, holds, and then falls in a straight line to zero at `steps`."""
+
+    def __init__(self, network: nn.Module, rate: float, steps: int) -> None:
+        self.rate, self.steps = rate, steps
+        self.parameters = list(network.parameters())
+        # Linear layers, PyG's too, call their matrix `weight`; output layers here do not.
+        named = dict(network.named_parameters())
+        hidden = {name for name, p in named.items() if name.endswith(".weight") and p.ndim == 2}
+        self.hidden = [(p, torch.zeros_like(p)) for name, p in named.items() if name in hidden]
+        rest = [p for name, p in named.items() if name not in hidden]
+        self.adam = torch.optim.AdamW(
+            rest, rate, (0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
+        )
+
+    @torch.no_grad()
+    def step(self, done: int) -> None:
+        """Apply and clear the gradients of step number `done`, counted from zero."""
+        progress = done / self.steps
+        rate = self.rate * min((progress + 1 / self.steps) / _WARM_UP, 1, (1 - progress) / _DECAY)
+        nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
+        self.adam.param_groups[0]["lr"] = rate
+        self.adam.step()
+        for weight, momentum in self.hidden:
+            if weight.grad is not None:
+                momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+                direction = _orthogonalise(weight.grad.lerp(momentum, _MOMENTUM))
+                tall = max(weight.shape[0] / weight.shape[1], 1) ** 0.5
+                weight.mul_(1 - rate * _WEIGHT_DECAY).sub_(
+                    direction, alpha=rate * _HIDDEN_RATE * tall
+                )
+        for parameter in self.parameters:
+            parameter.grad = None
+
+
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    """Bring all singular values near 1 by Newton-Schulz steps.
+
+    torch's own Muon does this in bfloat16, which most laptop processors only emulate.
+    """
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalise(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    return matrix

@@ -1,0 +1,45 @@
+"""Settle each parameter's terms: the user's or the defaults, checked against the data."""
+
+from collections.abc import Sequence
+
+from gnl_data.config.model import ModelConfig
+from gnl_data.config.terms import Term, categorical, cyclic, linear, smooth
+from gnl_data.task.defaults import default_terms
+from gnl_data.task.features import Feature, find_feature
+from gnl_data.task.task import Task
+from gnl_models.errors import ModelError
+
+
+def settle_terms(
+    task: Task, config: ModelConfig, parameters: Sequence[str], counts: bool
+) -> dict[str, tuple[Term, ...]]:
+    """The terms of each parameter, with the main effects that its interactions need."""
+    defaults = default_terms(task, config, counts)
+    return {name: _complete(config.terms.get(name, defaults), task) for name in parameters}
+
+
+def _complete(terms: Sequence[Term], task: Task) -> tuple[Term, ...]:
+    settled = {term.name: term for term in terms}
+    if "day_of_week" in settled:
+        settled.pop("weekend", None)  # The days hold the weekend: the two cannot be told apart.
+    for term in list(settled.values()):
+        for name in term.features:
+            feature = find_feature(name, task.panel, task.period)
+            _check(term, name, feature)
+            settled.setdefault(name, _main_effect(term, name, feature))
+    return tuple(settled.values())
+
+
+def _main_effect(term: Term, name: str, feature: Feature) -> Term:
+    if feature.levels is not None:
+        return categorical(name)
+    if term.kind == "node_slope":
+        return linear(name)
+    return smooth(name) if feature.period is None else cyclic(name)
+
+
+def _check(term: Term, name: str, feature: Feature) -> None:
+    if feature.levels is not None and term.kind not in ("categorical", "pair", "node_profile"):
+        raise ModelError(f"{name} has levels, not amounts. Use categorical, not {term.kind}.")
+    if term.kind == "cyclic" and feature.period is None:
+        raise ModelError(f"{name} does not repeat as time_of_day and season do. Use smooth.")

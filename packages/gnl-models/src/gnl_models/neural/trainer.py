@@ -1,0 +1,175 @@
+"""The one trainer: seeded members, each kept at its best checkpoint on the validation part."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gnl_data.task.inputs import Inputs
+from gnl_data.task.task import Task
+from gnl_models.base import Plan
+from gnl_models.errors import ModelError
+from gnl_models.neural.axes import Batch, Encoder
+from gnl_models.neural.budget import Budget
+from gnl_models.neural.design import Course, Design, spread_evenly
+from gnl_models.neural.optimiser import Optimiser
+from gnl_models.neural.workers import run_jobs
+
+_VALIDATION_CELLS = 100_000
+_CHECKPOINTS = 8
+# Below this many cells a step is mostly interpreter time, which threads cannot share.
+_THREADED_CELLS = 2_000
+
+Lesson = tuple[Batch, tuple[Tensor, Tensor, Tensor]]
+
+
+# Maps a `Batch` to raw outputs `[node, origin, parameter]` and its weights' negative log prior.
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def train(
+    build: Callable[[], Network],
+    task: Task,
+    plan: Plan,
+    design: Design,
+    course: Course,
+    budget: Budget,
+    encoder: Encoder,
+) -> tuple[list[Network], dict[str, Any]]:
+    """Train an ensemble. Returns its members, and facts about the training."""
+    networks = []
+    for member in range(budget.members):
+        with torch.random.fork_rng(devices=[]):
+            seed = np.random.SeedSequence([plan.training.seed, member]).generate_state(1)[0]
+            torch.default_generator.manual_seed(int(seed))
+            networks.append(build().to(encoder.device))
+    training = _Training(task, plan, design, course, budget, encoder)
+    small = budget.batch * design.nodes < _THREADED_CELLS
+    jobs = [
+        (m, n, Optimiser(n, budget.learning_rate, budget.steps)) for m, n in enumerate(networks)
+    ]
+    histories = run_jobs(lambda job: training.run(*job), jobs, 1 if small else None, training.stop)
+    best = [min(h, key=lambda entry: entry["validation_loss"])["step"] for h in histories if h]
+    if design.head.family is None:
+        loss = "absolute error, with a little squared error"
+    else:
+        loss = "likelihood" + (", with the median's and mean's errors" if budget.blend else "")
+    return networks, {
+        "trained": budget.stop > 0,
+        "loss": loss,
+        "members": budget.members,
+        "parameters": sum(p.numel() for p in networks[0].parameters()),
+        "steps": budget.steps,
+        "best_step": round(np.mean(best)) if best else budget.stop,
+        "history": [entry for history in histories for entry in history],
+    }
+
+
+@dataclass
+class _Training:
+    task: Task
+    plan: Plan
+    design: Design
+    course: Course
+    budget: Budget
+    encoder: Encoder
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self.done = [0] * self.budget.members
+        self.validation = [] if self.plan.chosen else list(self._validation_lessons())
+
+    def run(self, member: int, network: nn.Module, optimiser: Optimiser) -> list[dict[str, Any]]:
+        """Train one member in place, and return its checkpoints' losses."""
+        budget, history = self.budget, []
+        lessons = self._lessons(np.random.default_rng([self.plan.training.seed, member]))
+        checkpoints = {
+            math.ceil(budget.steps * (k + 1) / _CHECKPOINTS) for k in range(_CHECKPOINTS)
+        }
+        best_loss, best, recent = math.inf, None, []
+        rows = len(self.course.origins[self.task.horizons[0]])
+        # A fixed divisor weighs every cell alike, however many its batch happens to hold.
+        cells = self.task.training_cells * min(budget.batch, rows) / len(self.task.split.train)
+        for step in range(1, budget.stop + 1):
+            if self.stop.is_set():
+                break
+            batch, targets = next(lessons)
+            raw, penalty = network(batch)
+            loss = self.design.head.loss(raw, targets, batch.horizon, budget.blend) / cells
+            (loss + budget.penalty * penalty).backward()
+            optimiser.step(step - 1)
+            recent.append(loss.detach())
+            if self.validation and step in checkpoints:
+                entry = self._checkpoint(network, recent)
+                history.append(
+                    {"member": member, "step": step, "epoch": step * budget.batch / rows} | entry
+                )
+                if entry["validation_loss"] < best_loss:
+                    best_loss = entry["validation_loss"]
+                    best = {name: value.clone() for name, value in network.state_dict().items()}
+                recent = []
+            self.done[member] = step
+            if step % 10 == 0 or step == budget.stop:
+                stage = "Refitting" if self.plan.chosen else "Training"
+                self.plan.progress(stage, sum(self.done), budget.stop * budget.members)
+        if best is not None:
+            network.load_state_dict(best)
+        return history
+
+    def _checkpoint(self, network: nn.Module, recent: Sequence[Tensor]) -> dict[str, float]:
+        head, blend = self.design.head, self.budget.blend
+        with torch.no_grad():
+            total = sum(
+                float(head.loss(network(batch)[0], targets, batch.horizon, blend))
+                for batch, targets in self.validation
+            )
+        losses = {
+            "training_loss": float(torch.stack(list(recent)).mean()),
+            "validation_loss": total / sum(len(targets[0]) for _, targets in self.validation),
+        }
+        if not all(map(math.isfinite, losses.values())):
+            raise ModelError(
+                "Training broke down: the loss is not a number. Look for wild readings with "
+                "`gnl data inspect`, or lower training.learning_rate."
+            )
+        return losses
+
+    def _lesson(self, inputs: Inputs, origins: np.ndarray, position: int) -> Lesson:
+        horizon = self.task.horizons[position]
+        features, offset = self.design.read(inputs, origins, horizon)
+        y = self.task.panel.values[origins + horizon]
+        targets = self.design.head.targets(y, offset, position, self.encoder.device)
+        return self.encoder(features, position), targets
+
+    def _lessons(self, rng: np.random.Generator) -> Iterator[Lesson]:
+        """Batches without end. Horizons take turns, each working through its shuffled origins."""
+        queues = [np.zeros(0, np.int64) for _ in self.task.horizons]
+        while True:
+            for position in rng.permutation(len(queues)):
+                if len(queues[position]) < self.budget.batch:
+                    fresh = rng.permutation(self.course.origins[self.task.horizons[position]])
+                    queues[position] = np.concatenate([queues[position], fresh])
+                origins, queues[position] = np.split(queues[position], [self.budget.batch])
+                yield self._lesson(self.course.practice, origins, int(position))
+
+    def _validation_lessons(self) -> Iterator[Lesson]:
+        task, nodes = self.task, self.design.nodes
+        positions = np.unique(np.linspace(0, len(task.horizons) - 1, 6).round().astype(int))
+        for position in positions:
+            horizon = task.horizons[position]
+            origins = task.origins("validation", horizon)
+            origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
+            origins = spread_evenly(origins, nodes, _VALIDATION_CELLS // len(positions))
+            for chunk in chunks(origins, nodes):
+                yield self._lesson(self.course.real, chunk, int(position))
+
+
+def chunks(origins: np.ndarray, nodes: int) -> list[np.ndarray]:
+    """Origins in pieces that fit the processor's cache. None is dropped, and none padded."""
+    size = max(8_000 // nodes, 1)
+    return [origins[start : start + size] for start in range(0, len(origins), size)]

@@ -1,0 +1,37 @@
+"""How large a stream a task can afford, and over which neighbourhoods."""
+
+from gnl_data.config.terms import node_intercept
+from gnl_data.task.defaults import RICH
+from gnl_data.task.task import Task
+from gnl_models.base import Plan
+from gnl_models.neural.design import Course, Design
+from gnl_models.streams.neighbourhoods import Neighbourhoods, find_neighbourhoods
+from gnl_models.streams.stream import StreamShape
+
+_LONG_RANGE, _HEADS = 32, 2
+# Picking a node's neighbours by correlation, or weighing them, takes many rows of its own.
+_ROWS_TO_LEARN_EDGES = 1_000
+
+
+def plan_stream(
+    task: Task, plan: Plan, design: Design, course: Course
+) -> tuple[Neighbourhoods, StreamShape]:
+    """Fill in the stream's settings that the user left open."""
+    given, full = plan.model.stream, plan.model.recipe == "full"
+    rich = task.training_cells >= RICH
+    can_learn = full and task.training_cells / design.nodes >= _ROWS_TO_LEARN_EDGES
+    long_range = _LONG_RANGE * can_learn if given.long_range is None else given.long_range
+    edges = find_neighbourhoods(task, design, course, long_range, _HEADS, second=not long_range)
+    chosen = given.parameters
+    if chosen is None:
+        chosen = tuple(name for name, terms in design.terms.items() if terms)
+    shape = StreamShape(
+        width=given.width or (64 if rich and full else 32),
+        learn_weights=can_learn if given.learn_weights is None else given.learn_weights,
+        # With no node intercept to take them, a node's own biases would pass for a graph effect.
+        embed=can_learn and all(node_intercept() in design.terms[name] for name in chosen),
+        sees_self=given.access == "self",
+        outputs=tuple(name in chosen for name in design.terms),
+        is_active=bool(chosen) and len(edges.source) > 0,
+    )
+    return edges, shape
