@@ -106,12 +106,16 @@ def _as_time(column: pl.Series) -> pl.Series:
     match = _ISO_TIME.fullmatch(column[0] or "")
     if match is None:
         return _as_whole(column)
+    # Parsing is slow, and each time is written once for every node.
+    texts = column.unique(maintain_order=True)
     try:
-        if not match["clock"]:
-            return column.str.to_date("%Y-%m-%d")
-        return column.str.to_datetime(time_zone="UTC" if match["zone"] else None)
+        if match["clock"]:
+            times = texts.str.to_datetime(time_zone="UTC" if match["zone"] else None)
+        else:
+            times = texts.str.to_date("%Y-%m-%d")
     except pl.exceptions.PolarsError:
         return column
+    return column.replace_strict(texts, times)
 
 
 def typed_keys(table: pl.DataFrame) -> pl.DataFrame:

@@ -31,7 +31,11 @@ def compare(
         if not len(forecast):
             raise EvalError(f"The {name} forecast has no observation in the column y.")
     keys, rows_a, rows_b = _match(a, b)
-    _check_observations(a, b, rows_a, rows_b)
+    unmatched = {"a": _unmatched(a, rows_a), "b": _unmatched(b, rows_b)}
+    a, b = Forecast(a.table[rows_a], a.kind), Forecast(b.table[rows_b], b.kind)
+    _check_observations(a, b)
+    # Rounding in one file's y must not pass for a difference between the models.
+    b = Forecast(b.table.with_columns(a.table["y"]), b.kind)
     levels = _shared_levels(a, b)
     first, second = cell_losses(a, estimator, levels), cell_losses(b, estimator, levels)
     names = [name for name in LOSSES if name in first.columns and name in second.columns]
@@ -42,14 +46,14 @@ def compare(
     if "time" not in keys:
         notes.append("There is no time column in both, so each row counts as one time, in order.")
 
-    time = _time_index(a.table, keys, rows_a)
+    time = _time_index(a.table, keys)
     counts = np.bincount(time)
-    horizon = _longest_horizon(a.table, rows_a)
+    horizon = _longest_horizon(a.table)
     losses = {}
     for name in names:
-        ours, theirs = first[name].to_numpy()[rows_a], second[name].to_numpy()[rows_b]
+        ours, theirs = first[name].to_numpy(), second[name].to_numpy()
         if len(infinite := np.flatnonzero(np.isinf(ours + theirs))):
-            place = describe_cell(a.table, int(rows_a[infinite[0]]))
+            place = describe_cell(a.table, int(infinite[0]))
             notes.append(f"{name} is left out: it is infinite at {place}.")
             continue
         differences = np.bincount(time, ours - theirs) / counts
@@ -58,10 +62,10 @@ def compare(
     if not losses:
         raise EvalError("The two forecasts have no score in common. Give both a median.")
     return {
-        "n": len(rows_a),
+        "n": len(a),
         "times": len(counts),
         "keys": keys,
-        "unmatched": {"a": _unmatched(a, rows_a), "b": _unmatched(b, rows_b)},
+        "unmatched": unmatched,
         "losses": losses,
         "crps_estimator": estimator if "samples" in (a.kind, b.kind) else None,
         "wis_levels": levels,
@@ -101,14 +105,14 @@ def _match(a: Forecast, b: Forecast) -> tuple[list[str], np.ndarray, np.ndarray]
     return keys, pairs["a"].to_numpy(), pairs["b"].to_numpy()
 
 
-def _check_observations(a: Forecast, b: Forecast, rows_a: np.ndarray, rows_b: np.ndarray) -> None:
-    ours, theirs = a.y[rows_a], b.y[rows_b]
+def _check_observations(a: Forecast, b: Forecast) -> None:
+    ours, theirs = a.y, b.y
     differ = np.flatnonzero(~np.isclose(ours, theirs, rtol=_SAME_Y, atol=0))
     if len(differ):
         first = differ[0]
         raise EvalError(
             f"The forecasts disagree about y in {len(differ)} of their cells, first at "
-            f"{describe_cell(a.table, int(rows_a[first]))}: {ours[first]:.10g} against "
+            f"{describe_cell(a.table, int(first))}: {ours[first]:.10g} against "
             f"{theirs[first]:.10g}. Score both on the same observations, in the same units."
         )
 
@@ -123,11 +127,11 @@ def _shared_levels(a: Forecast, b: Forecast) -> list[float] | None:
     return sorted(shared)
 
 
-def _time_index(table: pl.DataFrame, keys: list[str], rows: np.ndarray) -> np.ndarray:
-    """Each matched cell's place among the distinct times."""
+def _time_index(table: pl.DataFrame, keys: list[str]) -> np.ndarray:
+    """Each cell's place among the distinct times."""
     if "time" not in keys:
-        return np.arange(len(rows))
-    time = table["time"].gather(rows)
+        return np.arange(table.height)
+    time = table["time"]
     if time.null_count() or not (time.dtype.is_temporal() or time.dtype.is_numeric()):
         raise EvalError(
             f"The times, such as {time[0]!r}, can't be put in order. Give every row a time, "
@@ -136,10 +140,10 @@ def _time_index(table: pl.DataFrame, keys: list[str], rows: np.ndarray) -> np.nd
     return time.rank("dense").to_numpy().astype(np.int64) - 1
 
 
-def _longest_horizon(table: pl.DataFrame, rows: np.ndarray) -> int:
+def _longest_horizon(table: pl.DataFrame) -> int:
     if "horizon" not in table.columns or not table.schema["horizon"].is_integer():
         return 1
-    return int(table["horizon"].fill_null(1).to_numpy()[rows].max())
+    return int(table["horizon"].fill_null(1).to_numpy().max())
 
 
 def _unmatched(forecast: Forecast, matched: np.ndarray) -> dict[str, Any]:

@@ -180,7 +180,7 @@ class Forecast:
         return self.filter(pl.col("y").is_not_null()) if self.table["y"].null_count() else self
 
     def with_observations(self, observations: pl.DataFrame) -> Forecast:
-        """Take `y` from a long table, matched on time and, where both have them, node and target."""
+        """Take `y` from a long table, matched on time and, if both have them, node and target."""
         truth = standard_names(observations)
         for name, alias in (("time", "date"), ("y", "value")):
             if name not in truth.columns and alias in truth.columns:

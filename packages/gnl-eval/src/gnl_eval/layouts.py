@@ -1,6 +1,7 @@
 """From the layouts that models write to the one that gnl scores: a row for each cell."""
 
 import re
+from functools import partial
 
 import polars as pl
 
@@ -19,6 +20,7 @@ from gnl_eval.columns import (
 )
 from gnl_eval.errors import CellError, EvalError
 from gnl_eval.kinds.base import Kind
+from gnl_eval.parallel import map_tasks
 
 _DRAWS = ("draw", "sample", "sample_id")
 _LEVELS = ("quantile_level", "quantile")
@@ -69,7 +71,8 @@ def one_row_a_cell(table: pl.DataFrame) -> tuple[pl.DataFrame, Kind]:
     if kind == "parametric":
         numbers |= set(PARAMETERS)
     with naming_cells(table):
-        typed = [as_numbers(table[name]) for name in table.columns if name in numbers]
+        tasks = [partial(as_numbers, table[name]) for name in table.columns if name in numbers]
+        typed = map_tasks(tasks, table.height)
         if kind == "samples":
             typed.append(as_matrix(table["samples"]))
     return table.with_columns(typed), kind

@@ -10,9 +10,9 @@ import numpy as np
 
 T = TypeVar("T")
 
-# A dozen temporaries of this many doubles stay in cache, and each NumPy call is long enough
+# Temporaries of this many doubles stay in cache, and each NumPy call is long enough
 # that threads seldom wait for the interpreter lock.
-CHUNK = 32_768
+CHUNK = 65_536
 _MOST_THREADS = 8
 
 

@@ -92,7 +92,7 @@ def format_comparison(result: Mapping[str, Any], a: str, b: str) -> str:
 
 def format_calibration(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     """Two results of `score` side by side."""
-    rows = [["", "Uncalibrated", "Calibrated"]]
+    rows: list[list[Any]] = [["", "Uncalibrated", "Calibrated"]]
     rows += [[_HEADLINE[key], before[key], after[key]] for key in ("nll", "crps", "wis", "mae")]
     for key in ("coverage", "width", "interval_score"):
         for level, value in after[key].items():

@@ -70,7 +70,9 @@ def score_by(
     numeric = [
         pl.col(n).cast(pl.Float64, strict=False) for n in names if table[n].dtype == pl.String
     ]
-    groups = groups.sort(*names) if len(names) > 1 else groups.sort(*numeric, *names)
+    groups = (
+        groups.sort(*names) if len(names) > 1 else groups.sort(*numeric, *names, nulls_last=True)
+    )
     cells = _Cells.of(observed, estimator, levels)
     rows = [_flat(cells.take(members.to_numpy()).summary()) for members in groups["_rows"]]
     scores = pl.DataFrame(rows, schema=dict.fromkeys(rows[0], pl.Float64) | {"n": pl.Int64})
@@ -247,7 +249,7 @@ def _finite_mean(values: np.ndarray | None) -> float | None:
 
 
 def _flat(summary: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in summary.items():
         if isinstance(value, dict):
             flat |= {f"{name}_{key}": inner for key, inner in value.items()}
@@ -257,7 +259,11 @@ def _flat(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def _notes(observed: Forecast, cells: _Cells) -> list[str]:
-    notes = []
+    notes = [
+        f"These scores pool {count} values of {name}. Score by {name} to see each."
+        for name in ("model", "model_id", "target")
+        if name in observed.table and (count := observed.table[name].n_unique()) > 1
+    ]
     if len(likelihood_kinds(observed)) > 1:
         notes.append("There is no NLL, since densities and probabilities of counts don't pool.")
     if cells.nll is not None and len(impossible := np.flatnonzero(np.isinf(cells.nll))):

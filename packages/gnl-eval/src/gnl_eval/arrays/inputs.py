@@ -58,7 +58,7 @@ def shaped(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def _floats(values: ArrayLike, name: str) -> np.ndarray:
     try:
         if isinstance(values, np.ma.MaskedArray):
-            return values.astype(float).filled(np.nan)
+            return np.ma.filled(values.astype(float), np.nan)
         return np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise EvalError(f"{name} must be an array of numbers: {error}") from None

@@ -9,9 +9,6 @@ from scipy import special
 from gnl_eval.families.base import Family, Params
 from gnl_eval.families.namespace import Array
 
-# The CDF of Poisson(log 2) at 0 is one half, however it rounds.
-_ROUNDING = 1e-14
-
 
 def smallest_count(
     cdf: Callable[[np.ndarray, np.ndarray], np.ndarray], level: np.ndarray, guess: np.ndarray
@@ -23,7 +20,7 @@ def smallest_count(
     below, reached = np.full(len(guess), -1.0), np.full(len(guess), np.inf)
     rows, probe, step = np.arange(len(guess)), guess, 1.0
     while len(rows):
-        enough = cdf(probe, rows) >= level[rows] * (1 - _ROUNDING)
+        enough = cdf(probe, rows) >= level[rows]
         reached[rows[enough]] = probe[enough]
         below[rows[~enough]] = probe[~enough]
         low, high = below[rows], reached[rows]

@@ -12,11 +12,11 @@ from gnl_eval.families.links import LOG_MEAN, LOG_SHAPE
 from gnl_eval.families.namespace import Array, Namespace, double, lgamma, like, xlogy
 from gnl_eval.families.special import log_rising
 
-# A trapezoid rule on (0, infinity), after the substitution w = exp(3 sinh(t / 3)).
-_STEP = 0.2
-_T = _STEP * np.arange(-44, 43)
-_NODES = np.exp(3 * np.sinh(_T / 3))
-_WEIGHTS = _STEP * np.cosh(_T / 3) * _NODES
+# A trapezoid rule for an even function on (0, infinity), after w = sinh(4 sinh(t / 4)).
+_STEP = 0.19
+_T = _STEP * np.arange(0.5, 54)
+_NODES = np.sinh(4 * np.sinh(_T / 4))
+_WEIGHTS = _STEP * np.cosh(_T / 4) * np.hypot(1, _NODES)
 
 
 class NegativeBinomial(CountFamily):

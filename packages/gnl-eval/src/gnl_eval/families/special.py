@@ -1,8 +1,10 @@
 """Special functions, in forms that keep their digits at very large arguments."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import special
 
 from gnl_eval.families.namespace import Array, Namespace, lgamma
@@ -47,3 +49,9 @@ def gamma_tail(shape: Array, x: Array, upper: bool) -> np.ndarray:
         )
         result[far] = 1 - lower if upper else lower
     return result
+
+
+def smooth_fit(function: Callable[[np.ndarray], np.ndarray], high: float) -> Chebyshev | None:
+    """A cheap stand-in for a costly function on [0, high], or None if none is right to 1e-11."""
+    series = Chebyshev.interpolate(function, 48, domain=[0, high])
+    return series.trim(1e-12) if np.abs(series.coef[-8:]).max() < 1e-12 else None

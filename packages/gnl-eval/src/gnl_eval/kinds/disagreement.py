@@ -32,7 +32,8 @@ def disagreement(family: Family, params: Params, scale: np.ndarray) -> np.ndarra
     cell = np.arange(len(start))
     batch = max(1, CHUNK // params[family.names[0]].shape[1])
     # Depth first, a batch at a time, so that memory stays bounded.
-    pending = [(cell, start, width, *_panel(family, params, cell, start, width))]
+    first = (cell, start, width, *_panel(family, params, cell, start, width))
+    pending: list[tuple[np.ndarray, ...]] = [first]
     while pending:
         panels = pending.pop()
         if len(panels[0]) > batch:
