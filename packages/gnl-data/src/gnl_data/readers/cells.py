@@ -122,7 +122,7 @@ class Table:
 
     def has_index(self) -> bool:
         """Whether the first column looks like the row numbers that pandas and R write."""
-        if len(self.header) < 2 or not _INDEX_NAME.fullmatch(name_key(self.header[0])):
+        if not any(self.header[1:]) or not _INDEX_NAME.fullmatch(name_key(self.header[0])):
             return False
         numbers = self.columns[0].cast(pl.String).str.strip_chars().cast(pl.Int64, strict=False)
         if self.header[0].casefold() == "x":  # As likely a coordinate or a node.

@@ -39,11 +39,12 @@ def ask_about_zeros(values: np.ndarray, source: str) -> None:
         return
     sample = sizes[:: len(sizes) // 100_000 + 1]
     typical = np.median(sample)
-    whole = bool((sample == sample.round()).all())
-    if whole and typical < 10:
+    whole = (sample == sample.round()).all()
+    resolution = 1.0 if whole else np.diff(np.unique(sample)).min(initial=typical)
+    if typical < 10 * resolution:  # On so coarse a scale zero is a value like any other.
         return
-    low = (sizes <= max(typical / 10, 2 * whole)).mean()
-    nearest = (sizes <= max(typical / 50, whole)).sum()
+    low = (sizes <= max(typical / 10, 2 * resolution)).mean()
+    nearest = (sizes <= max(typical / 50, resolution)).sum()
     if low < 0.02 and zeros > 3 * nearest:
         raise DataError(
             f"{source}: {zeros:,} of {zeros + len(sizes):,} readings are exactly 0, "

@@ -94,13 +94,10 @@ def read_timed(table: Table, config: DataConfig, zone: str | None, strict: bool 
     time = named(config.time_column, "--time-column")
     node = named(config.node_column, "--node-column")
     free = table.others(*ignored)
-    guess = table.keep(free).find(*NODE_NAMES) if node is None else None
-    node = node if guess is None else free[guess]
+    node = _find_node(table, free) if node is None else node
     clock = None
     if time is None:
         time, clock = _find_time(table, [at for at in free if at != node], long=node is not None)
-    if guess is not None and _is_reading(table, free[guess], time):
-        node = None
     ids, codes = (None, None) if node is None else table.ids(node)
     if clock is not None:
         table.columns[time] = _day_text(table, time) + " " + _clock_text(table, clock)
@@ -146,11 +143,17 @@ def _find_time(table: Table, free: list[int], long: bool) -> tuple[int, int | No
     return free[first if counts_up else 0], None
 
 
-def _is_reading(table: Table, column: int, time: int) -> bool:
-    """Whether a column headed ID is one node of a wide table, as Idaho is."""
-    if name_key(table.header[column]) != "id" or table.find("value") is not None:
-        return False
-    return table.columns[time].n_unique() == len(table) and numeric_share(table.text(column)) == 1
+def _find_node(table: Table, free: list[int]) -> int | None:
+    """The id column of a long table."""
+    found = table.keep(free).find(*NODE_NAMES)
+    if found is None:
+        return None
+    # ID is also Idaho, in a wide table: numbers beside times that never repeat.
+    if name_key(table.header[free[found]]) == "id" and found and table.find("value") is None:
+        distinct = table.columns[free[0]].n_unique() == len(table)
+        if distinct and numeric_share(table.text(free[found])) == 1:
+            return None
+    return free[found]
 
 
 def _day_text(table: Table, column: int) -> pl.Series:
