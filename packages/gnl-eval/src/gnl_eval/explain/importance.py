@@ -1,5 +1,7 @@
 """How large each term is, and how far the other terms could stand in for it."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -8,11 +10,9 @@ from gnl_eval.explain.decomposition import FIXED_KINDS, Decomposition
 # From this concurvity on, a term is said to overlap too much to be read by itself.
 HIGH_CONCURVITY = 0.8
 
-_KEYS = pl.Schema({"parameter": pl.String, "horizon": pl.Int64, "term": pl.String})
-_IMPORTANCE = pl.Schema({**_KEYS, "kind": pl.String, "sd": pl.Float64, "share": pl.Float64})
-_CONCURVITY = pl.Schema(
-    {**_KEYS, "concurvity": pl.Float64, "closest": pl.String, "correlation": pl.Float64}
-)
+_KEYS: dict[str, Any] = {"parameter": pl.String, "horizon": pl.Int64, "term": pl.String}
+_IMPORTANCE = _KEYS | {"kind": pl.String, "sd": pl.Float64, "share": pl.Float64}
+_CONCURVITY = _KEYS | {"concurvity": pl.Float64, "closest": pl.String, "correlation": pl.Float64}
 
 
 def measure_terms(training: list[Decomposition]) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,6 +1,5 @@
 """A fit as text, in the manner of a GAMLSS summary."""
 
-import math
 import textwrap
 
 from gnl_eval.explain import tables
@@ -11,7 +10,6 @@ from gnl_eval.explain.units import Units, parameter_units
 from gnl_eval.runs.record import RunRecord
 
 _WIDTH = 96
-_MOST_LEVELS = 12
 
 
 def summarise(record: RunRecord) -> str:
@@ -60,15 +58,7 @@ def _parameter(explanation: Explanation, units: Units) -> list[str]:
     terms = tables.term_table(explanation.ranking(units.parameter, explanation.horizons[0]))
     blocks = [_sentences(units.title, [line for line in lines if line])]
     blocks += [t.text() for t in (terms, tables.linear_effects(explanation, units)) if t.rows]
-    for levels in explanation.shapes.filter(kind="categorical", **key).partition_by("term"):
-        if len(levels) <= _MOST_LEVELS:
-            effects = [
-                f"{label} {number(math.exp(value), 3) if units.ratio else number(value, 2, True)}"
-                for label, value in levels.select("label", "value").iter_rows()
-            ]
-            name = levels["term"][0] + (f" ({units.ratio}s)" if units.ratio else "")
-            blocks.append(_wrapped(f"{name}: {', '.join(effects)}", "  "))
-    return blocks
+    return blocks + [_wrapped(line, "  ") for line in tables.level_effects(explanation, units)]
 
 
 def _titled(title: str, table: Table) -> str:
@@ -84,7 +74,7 @@ def _wrapped(text: str, indent: str = "") -> str:
         printable(text),
         _WIDTH,
         initial_indent=indent,
-        subsequent_indent=indent * 2,
+        subsequent_indent=indent,
         break_on_hyphens=False,
         break_long_words=False,
     )

@@ -17,7 +17,8 @@ GATE_READING = (
     "A gate is the standard deviation of the graph term on the training data, in link units. "
     "It is a size, not evidence that the graph helps, and gates on different links don't compare."
 )
-_MOST_GATE_ROWS = 12
+_MOST_HORIZONS = 12
+_MOST_LEVELS = 40
 
 
 def fit_facts(fit: dict[str, Any]) -> Table:
@@ -57,12 +58,21 @@ def score_table(first: str, blocks: Iterable[tuple[str, dict[str, Any]]]) -> Tab
             f"{block['n']:,}",
             *(number(block.get(key)) for key in SCORE_NAMES),
             percent((block.get("coverage") or {}).get("0.9")),
+            percent((block.get("pit_coverage") or {}).get("0.9")),
             number((block.get("width") or {}).get("0.9"), 3),
             ABSENT if block.get("pit_ks") is None else f"{block['pit_ks']:.3f}",
         )
         for name, block in blocks
     ]
-    header = (first, "cells", *SCORE_NAMES.values(), "90% coverage", "90% width", "PIT KS")
+    header = (
+        first,
+        "cells",
+        *SCORE_NAMES.values(),
+        "90% coverage",
+        "by PIT",
+        "90% width",
+        "PIT KS",
+    )
     return Table(header, rows).trimmed()
 
 
@@ -134,12 +144,32 @@ def linear_effects(explanation: Explanation, units: Units) -> Table:
     return Table(("linear term", "per unit of", "slope", units.ratio or ""), rows).trimmed()
 
 
+def level_effects(explanation: Explanation, units: Units) -> list[str]:
+    """A line for each categorical term at the first horizon, with each level's effect."""
+    terms = explanation.shapes.filter(
+        parameter=units.parameter, kind="categorical", horizon=explanation.horizons[0]
+    )
+    lines = []
+    for levels in terms.partition_by("term"):
+        effects = [
+            f"{label} {number(math.exp(value), 3) if units.ratio else number(value, 2, sign=True)}"
+            for label, value in levels.select("label", "value").iter_rows()
+        ]
+        name = levels["term"][0] + (f" ({units.ratio}s)" if units.ratio else "")
+        lines.append(f"{name}: {listing(effects, _MOST_LEVELS)}")
+    return lines
+
+
+def some_horizons(horizons: Iterable[int]) -> list[int]:
+    """All of a few horizons; of many, an even dozen with the first and the last."""
+    ordered = sorted(set(horizons))
+    return sorted({*ordered[:: math.ceil(len(ordered) / _MOST_HORIZONS)], ordered[-1]})
+
+
 def gate_table(gates: dict[str, dict[int, float]]) -> Table:
-    """A row a horizon and a column a parameter; of many horizons, an even dozen."""
-    horizons = sorted({horizon for row in gates.values() for horizon in row})
-    stride = math.ceil(len(horizons) / _MOST_GATE_ROWS) or 1
+    """A row a horizon and a column a parameter."""
     rows = [
         (str(horizon), *(number(row.get(horizon), 3) for row in gates.values()))
-        for horizon in sorted({*horizons[::stride], *horizons[-1:]})
+        for horizon in some_horizons(horizon for row in gates.values() for horizon in row)
     ]
     return Table(("horizon", *gates), rows)

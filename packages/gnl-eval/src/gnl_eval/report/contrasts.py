@@ -10,7 +10,7 @@ from gnl_eval.gate.rules import LABELS, RELATIVE, change
 from gnl_eval.report.canvas import BLUE, FAINT, INK, MUTED, ORANGE, grid, name_ticks
 
 
-def forest(contrasts: dict[str, Contrast], bars: dict[str, tuple[float, ...]]) -> Figure:
+def forest(contrasts: dict[str, Contrast], bars: dict[str, tuple[float, float]]) -> Figure:
     """Each arm's change in each score: seeds, mean, interval, and threshold `bars`."""
     names = [n for n in ("nll", "crps", "mae") if any(n in c.scores for c in contrasts.values())][
         :2

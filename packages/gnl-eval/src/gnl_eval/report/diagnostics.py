@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from gnl_eval.explain.tables import SCORE_NAMES
 from gnl_eval.forecast import Forecast
 from gnl_eval.report.canvas import BLUE, FAINT, INK, MUTED, ORANGE, grid, name_ticks, short
+from gnl_eval.runs.record import fair_coverage
 
 _BINS = 20
 _FAN_TIMES = 200
@@ -99,7 +100,7 @@ def horizon_curves(by_horizon: dict[str, dict[str, Any]]) -> Figure:
     """Scores and coverage against the horizon."""
     blocks = list(by_horizon.values())
     curves = {SCORE_NAMES[key]: [block[key] for block in blocks] for key in ("crps", "mae")}
-    curves["90% coverage"] = [(block["coverage"] or {}).get("0.9") for block in blocks]
+    curves["90% coverage"] = [fair_coverage(block) for block in blocks]
     curves = {title: values for title, values in curves.items() if None not in values}
     figure, axes = grid(len(curves))
     for ax, (title, values) in zip(axes, curves.items(), strict=True):

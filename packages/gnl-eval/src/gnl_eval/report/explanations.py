@@ -124,6 +124,7 @@ def _add_parameter(page: Page, explanation: Explanation, units: Units, large: in
             "Each has its own scale, with its range beneath.",
         )
     page.table(tables.linear_effects(explanation, units))
+    page.bullets(tables.level_effects(explanation, units))
 
 
 def add_node_effects(page: Page, explanation: Explanation, network: Network) -> None:
@@ -187,16 +188,13 @@ def add_edges(page: Page, edges: pl.DataFrame, network: Network) -> None:
         "edges",
         maps.edge_maps(network, edges),
         "The edges along which nodes inform each other",
-        "The third with the most weight is darker.",
+        "Heavier edges are darker.",
         "No graph was given, so one was derived from the training part."
         if "derived" in kinds
         else "",
         "Learned long-range edges are not in your graph: they link nodes whose series help to "
         "predict each other, which need not mean that they are connected."
         if "learned" in kinds
-        else "",
-        f"Each map draws at most its {maps.MOST_EDGES:,} heaviest edges."
-        if len(edges) > maps.MOST_EDGES
         else "",
     )
     learned = edges.filter(kind="learned").sort(

@@ -25,7 +25,8 @@ from gnl_eval.report.canvas import (
 from gnl_eval.report.network import Network, positions
 
 _MOST_NAMED = 12
-MOST_EDGES = 3000
+_MOST_EDGES = 5000
+_MOST_LONG_EDGES = 250  # they cross the whole map
 _SHADES = 11
 
 
@@ -62,21 +63,23 @@ def edge_maps(network: Network, edges: pl.DataFrame) -> Figure:
     figure, axes = _map_grid(network, len(kinds), max(2, len(kinds)))
     for ax, part in zip(axes, kinds, strict=True):
         is_learned = part["kind"][0] == "learned"
-        heaviest = part.sort(
-            pl.coalesce("learned_weight", "weight"),
-            descending=True,
-            nulls_last=True,
-            maintain_order=True,
+        weight = pl.coalesce("learned_weight", "weight", 0)
+        heaviest = (
+            part.with_columns(weight=weight)
+            .sort("weight", descending=True, maintain_order=True)
+            .head(_MOST_LONG_EDGES if is_learned else _MOST_EDGES)
         )
-        ends = positions(network.nodes, heaviest.head(MOST_EDGES))
-        cut, colour = -(-len(ends) // 3), ORANGE if is_learned else BLUE
+        ends = positions(network.nodes, heaviest)
+        cut = int((heaviest["weight"] >= heaviest["weight"][len(ends) // 3]).sum())
+        colour = ORANGE if is_learned else BLUE
         fade = min(1.0, (150 / len(ends)) ** 0.5)
         _edges(ax, network, ends[cut:], color=colour, lw=0.5, alpha=0.35 * fade)
         _edges(ax, network, ends[:cut], color=colour, lw=0.6 + 0.6 * fade, alpha=0.9 * fade**0.5)
         ax.plot(*network.xy.T, "o", color=MUTED, ms=_dot(network) / 2.5, mew=0)
         _names(ax, network)
         kind = "learned long-range" if is_learned else part["kind"][0]
-        ax.set_title(f"{kind} edges ({len(part):,})")
+        shown = f"the heaviest {len(ends):,} of " if len(ends) < len(part) else ""
+        ax.set_title(f"{kind} edges ({shown}{len(part):,})")
     return figure
 
 
@@ -115,7 +118,7 @@ def _finish(ax: Axes, title: str, ends: tuple[str, str], signed: bool) -> None:
 
 
 def _nodes(ax: Axes, network: Network, shares: np.ndarray, signed: bool) -> None:
-    backdrop = network.fixed[:: 1 + len(network.fixed) // MOST_EDGES]
+    backdrop = network.fixed[:: 1 + len(network.fixed) // _MOST_EDGES]
     _edges(ax, network, backdrop, color=FAINT, lw=0.5 if len(backdrop) > 100 else 0.9)
     # A few shades, each one marker repeated, draw far faster than a colour for every node.
     shades = np.round(np.clip(shares, 0, 1) * (_SHADES - 1))

@@ -21,7 +21,7 @@ from gnl_eval.runs.publish import locked, publishing
 
 # An underscore between two letters or digits is never emphasis, and reads better bare.
 _SPECIAL = re.compile(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])")
-_LIST_MARK = re.compile(r"^(\d+(?=[.)] )|(?=[-+]))")
+_LIST_MARK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+]))")
 _DOCUMENT = """<!DOCTYPE html>
 <html lang="en">
 <head>

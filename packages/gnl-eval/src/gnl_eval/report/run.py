@@ -16,7 +16,7 @@ from gnl_eval.report.page import Page
 from gnl_eval.runs.record import RunRecord, fair_coverage
 from gnl_eval.scoring import score_by
 
-_MOST_HORIZON_ROWS = 12
+_BY_LEVEL = ("coverage", "pit_coverage", "width")
 
 
 @styled()
@@ -29,7 +29,7 @@ def run_page(record: RunRecord) -> Page:
     _add_scores(page, record)
     if record.metrics["pit_ks"] is not None:
         _add_calibration(page, record)
-    _add_ages(page, record.forecast)
+    _add_ages(page, record)
     _add_fans(page, record)
     if record.explanation is None:
         page.section("Terms")
@@ -81,8 +81,7 @@ def _add_scores(page: Page, record: RunRecord) -> None:
     if len(by_horizon) > 1:
         page.subsection("By horizon")
         page.figure("horizons", diagnostics.horizon_curves(by_horizon), "Test scores by horizon")
-        horizons = list(by_horizon)
-        shown = dict.fromkeys([*horizons[:: -(-len(horizons) // _MOST_HORIZON_ROWS)], horizons[-1]])
+        shown = map(str, tables.some_horizons(map(int, by_horizon)))
         page.table(tables.score_table("horizon", [(h, by_horizon[h]) for h in shown]))
     if metrics["calibrated"]:
         page.subsection("With conformal calibration")
@@ -140,13 +139,24 @@ def _add_calibration(page: Page, record: RunRecord) -> None:
     page.table(Table(("interval", "covered", "covered, by PIT", "mean width"), rows).trimmed())
 
 
-def _add_ages(page: Page, forecast: Forecast) -> None:
+def _add_ages(page: Page, record: RunRecord) -> None:
+    forecast = record.forecast
     band = age_band(forecast.table)
     if band is None:
         return
-    banded = forecast.table.with_columns(age=band)
-    if banded.filter(pl.col("y").is_not_null())["age"].n_unique() < 2:
+    stale = forecast.table.filter(pl.col("input_age").ne_missing(0), pl.col("y").is_not_null())
+    if stale.is_empty():
         return
+    scores = score_by(Forecast(stale.with_columns(age=band), forecast.kind), "age")
+    blocks = [
+        (
+            row["age"],
+            row | {key: {"0.9": row.get(f"{key}_0.9")} for key in _BY_LEVEL} | {"pit_ks": None},
+        )
+        for row in scores.iter_rows(named=True)
+    ]
+    if len(stale) < record.metrics["n"]:
+        blocks.insert(0, ("0", _remainder(record.metrics, scores)))
     page.section("After gaps in the data")
     page.text(
         "Test scores by the age of the node's last reading, in steps, when the forecast was made.",
@@ -154,13 +164,25 @@ def _add_ages(page: Page, forecast: Forecast) -> None:
         if forecast.kind == "point"
         else "Intervals should widen with age and keep their coverage.",
     )
-    blocks = [
-        (row["age"], row | {key: {"0.9": row.get(f"{key}_0.9")} for key in ("coverage", "width")})
-        for row in score_by(Forecast(banded, forecast.kind), "age", levels=[0.5]).iter_rows(
-            named=True
-        )
-    ]
     page.table(tables.score_table("age of last reading", blocks))
+
+
+def _remainder(whole: dict[str, Any], parts: pl.DataFrame) -> dict[str, Any]:
+    """The scores of the cells outside `parts`. They are nearly all, and slow to score again."""
+    cells = whole["n"] - int(parts["n"].sum())
+
+    def rest(mean: float | None, column: str, power: int = 1) -> float | None:
+        if mean is None:
+            return None
+        return (mean**power * whole["n"] - (parts[column] ** power).dot(parts["n"])) / cells
+
+    squares = rest(whole["rmse"], "rmse", power=2)
+    return {
+        "n": cells,
+        "rmse": squares and max(squares, 0) ** 0.5,
+        **{key: rest(whole[key], key) for key in ("nll", "crps", "mae")},
+        **{key: {"0.9": rest((whole[key] or {}).get("0.9"), f"{key}_0.9")} for key in _BY_LEVEL},
+    }
 
 
 def _add_fans(page: Page, record: RunRecord) -> None:

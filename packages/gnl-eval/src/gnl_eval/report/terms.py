@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.patches import Polygon
 
 from gnl_eval.explain.units import Units
 from gnl_eval.report.canvas import (
@@ -52,8 +53,9 @@ def finish_effect_axis(ax: Axes, units: Units) -> None:
     if units.ratio:
         # Round ratios, at their places on the link's scale, so that 2 and 1/2 look equally far.
         ticks = [t for t in ax.get_yticks() if ax.get_ylim()[0] <= t <= ax.get_ylim()[1]]
-        digits = int(np.clip(2 - np.floor(np.log10(span)), 2, 6))
-        ratios = sorted({float(f"{np.exp(tick):.{digits}g}") for tick in ticks})
+        step = 10.0 ** np.floor(np.log10(span / 3.5))
+        rounded = (round(r / step) * step if span < 2 else float(f"{r:.1g}") for r in np.exp(ticks))
+        ratios = sorted({ratio for ratio in rounded if ratio > 0})
         ax.set_yticks(np.log(ratios), [f"{ratio:g}" for ratio in ratios])
 
 
@@ -104,6 +106,7 @@ def _dots(ax: Axes, term: pl.DataFrame, names: list[str]) -> None:
         )
         shown = [name[:3] for name in names] if is_word and max(map(len, names)) > room else names
         name_ticks(ax.xaxis, x.tolist(), shown, room)
+        ax.tick_params(axis="x", labelsize=7)
     else:
         name_ticks(ax.xaxis, [0, len(names) - 1], [names[0], names[-1]], 17)
         for label, side in zip(ax.get_xticklabels(), ("left", "right"), strict=True):
@@ -180,7 +183,10 @@ def _resampler(knots: np.ndarray) -> np.ndarray:
 def _seed_band(ax: Axes, x: np.ndarray, term: pl.DataFrame) -> None:
     if not term["lower"].has_nulls():
         outline = np.concatenate([term["lower"].to_numpy(), term["upper"].to_numpy()[::-1]])
-        ax.fill(np.concatenate([x, x[::-1]]), outline, color=BLUE, alpha=0.2, lw=0)
+        corners = np.column_stack([np.concatenate([x, x[::-1]]), outline])
+        # Not `ax.fill`, which finds its limits segment by segment, and slowly.
+        ax.add_artist(Polygon(corners, color=BLUE, alpha=0.2, lw=0))
+        ax.update_datalim(corners)
 
 
 def _density(ax: Axes, edges: np.ndarray, share: np.ndarray) -> None:
@@ -189,13 +195,8 @@ def _density(ax: Axes, edges: np.ndarray, share: np.ndarray) -> None:
     height = np.sqrt(share / np.maximum(widths, widths.sum() / 200))
     if height.max() > 0:
         steps = np.repeat(height / height.max() * _DENSITY_HEIGHT, 2)
-        ax.fill(
-            np.repeat(edges, 2),
-            np.pad(steps, 1),
-            color=FAINT,
-            lw=0,
-            transform=ax.get_xaxis_transform(),
-        )
+        corners = np.column_stack([np.repeat(edges, 2), np.pad(steps, 1)])
+        ax.add_artist(Polygon(corners, color=FAINT, lw=0, transform=ax.get_xaxis_transform()))
 
 
 def _label(ax: Axes, term: pl.DataFrame) -> None:
