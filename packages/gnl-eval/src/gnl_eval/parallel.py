@@ -1,5 +1,6 @@
 """Row-wise array work in cache-sized chunks, spread over the cores."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +22,8 @@ def map_rows(function: Callable[[slice], np.ndarray], rows: int, width: int = 1)
 
     Floating-point warnings are off inside: callers check results instead.
     """
-    step = max(1, CHUNK // width)
+    chunks = max(1, math.ceil(rows * width / CHUNK))
+    step = max(1, math.ceil(rows / chunks))
     result = np.empty(rows)
 
     def fill(start: int) -> None:

@@ -110,6 +110,7 @@ def test_the_non_randomised_pit_is_the_mean_of_uniform_laws(bias):
         (lambda: ge.crps(0, "gauss", mu=0), "Unknown family 'gauss'"),
         (lambda: ge.crps(0, "normal", mu=0, sd=1), "takes mu, sigma"),
         (lambda: ge.crps_samples([0, 0], [[1, 2], [3, np.nan]]), "index 1: a sample is missing"),
+        (lambda: ge.crps_samples(0, [-np.inf, 1]), "a sample is -inf"),
         (lambda: ge.crps_samples(0, [1], "fair"), "more than 1"),
         (lambda: ge.crps_samples(0, []), "last axis is empty"),
         (lambda: ge.pinball(0, 1, 95), "strictly between 0 and 1"),

@@ -148,6 +148,17 @@ def test_the_incomplete_gamma_holds_far_below_a_large_shape():
     assert gamma_tail(shape, x, upper=False) == pytest.approx(exact, rel=1e-7, abs=0)
 
 
+@pytest.mark.parametrize("mu", [1e9, 1e12, 1e14])
+def test_counts_far_beyond_any_epidemic(mu):
+    y = count_near(mu, math.inf, 0.5)
+    assert ge.nll_poisson(y, mu) == pytest.approx(exact_nll(y, mu), rel=1e-8)
+    assert ge.crps_poisson(y, mu) == pytest.approx(ge.crps_normal(y, mu, mu**0.5), rel=1e-4)
+    for size in (0.5, 1e4):
+        nll, crps = exact_nll(y, mu, size), ge.crps_gamma(y, mu, size)
+        assert ge.nll_negative_binomial(y, mu, size) == pytest.approx(nll, rel=1e-8)
+        assert ge.crps_negative_binomial(y, mu, size) == pytest.approx(crps, rel=1e-4)
+
+
 def test_size_means_what_it_does_in_r():
     # SciPy's nbinom(5, 0.2) has mean 20; torch's, from the same two numbers, 1.25.
     family, params, k = ge.get_family("negative_binomial"), {"mu": 20, "size": 5}, np.arange(600)

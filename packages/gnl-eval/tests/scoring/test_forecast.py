@@ -125,6 +125,7 @@ def test_a_nan_forecast_is_an_error_even_where_y_is_missing(cells):
         ({"y": [], "mean": []}, "no rows"),
         ({"y": [1], "q0.1": 2, "q0.9": 1}, "Sort each forecast's quantiles"),
         ({"y": [1, 1], "samples": [[1, 2], [1]]}, "row 2: samples has 1 values"),
+        ({"y": [1, 1], "samples": [[1, 2], [1, None]]}, "row 2: a sample is missing"),
         ({"y": 1, "sample": [1, 1], "value": [1, 2]}, "appears twice"),
         ({"y": 1, "id": [7, 8], "sample": [1, 2], "value": 1}, "Drop the columns"),
         ({"time": [1, 1, 2], "quantile": [0.1, 0.9, 0.1], "value": 1}, "time 2: the 0.9 quantile"),

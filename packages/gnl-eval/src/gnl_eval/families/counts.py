@@ -9,6 +9,9 @@ from scipy import special
 from gnl_eval.families.base import Family, Params
 from gnl_eval.families.namespace import Array
 
+# Above this count the plain formulas for a probability lose more than 1e-9 to cancellation.
+LARGE_COUNT = 1e5
+
 
 def smallest_count(
     cdf: Callable[[np.ndarray, np.ndarray], np.ndarray], level: np.ndarray, guess: np.ndarray

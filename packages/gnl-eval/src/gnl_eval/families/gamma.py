@@ -11,13 +11,7 @@ from gnl_eval.checks import POSITIVE
 from gnl_eval.families.base import Family, Parameter, Params
 from gnl_eval.families.links import LOG_MEAN, LOG_SHAPE
 from gnl_eval.families.namespace import Array, Namespace, double, like
-from gnl_eval.families.special import (
-    HALF_LOG_2PI,
-    gamma_tail,
-    log_rising,
-    smooth_fit,
-    stirling_error,
-)
+from gnl_eval.families.special import gamma_tail, log_rising, log_saddle, smooth_fit
 
 
 class Gamma(Family):
@@ -62,7 +56,5 @@ def _quantile_fit(level: float) -> Chebyshev | None:
 
 
 def _log_y_density(y: Array, params: Params, xp: Namespace) -> Array:
-    """log(y f(y)), arranged so that no terms of the size of the shape cancel."""
-    ratio, shape = y / double(params["mu"], xp), double(params["shape"], xp)
-    constant = 0.5 * xp.log(shape) - stirling_error(shape, xp) - HALF_LOG_2PI
-    return shape * (xp.log(ratio) - (ratio - 1)) + constant
+    """log(y f(y))."""
+    return log_saddle(double(params["shape"], xp), y / double(params["mu"], xp), xp)

@@ -7,10 +7,10 @@ from scipy import special
 
 from gnl_eval.checks import NON_NEGATIVE, POSITIVE
 from gnl_eval.families.base import Parameter, Params
-from gnl_eval.families.counts import CountFamily
+from gnl_eval.families.counts import LARGE_COUNT, CountFamily
 from gnl_eval.families.links import LOG_MEAN, LOG_SHAPE
 from gnl_eval.families.namespace import Array, Namespace, double, lgamma, like, xlogy
-from gnl_eval.families.special import log_rising
+from gnl_eval.families.special import log_rising, log_saddle
 
 # A trapezoid rule for an even function on (0, infinity), after w = sinh(4 sinh(t / 4)).
 _STEP = 0.19
@@ -29,7 +29,14 @@ class NegativeBinomial(CountFamily):
     def log_density(self, y: Array, params: Params, xp: Namespace = np) -> Array:
         y, mu, size = double(y, xp), double(params["mu"], xp), double(params["size"], xp)
         kernel = xlogy(y, mu, xp) - (y + size) * xp.log1p(mu / size)
-        return like(kernel + log_rising(size, y, xp) - lgamma(y + 1, xp), params["mu"], xp)
+        result = kernel + log_rising(size, y, xp) - lgamma(y + 1, xp)
+        if xp.any(large := y > LARGE_COUNT):
+            y = xp.clip(y, 1, None)
+            ratio = (size + y) / (size + mu)
+            saddles = log_saddle(y, ratio * mu / y, xp) + log_saddle(size, ratio, xp)
+            whole = log_saddle(size + y, xp.ones_like(ratio), xp)
+            result = xp.where(large, saddles - whole - xp.log(y), result)
+        return like(result, params["mu"], xp)
 
     def variance(self, params: Params) -> np.ndarray:
         return params["mu"] * (1 + params["mu"] / params["size"])

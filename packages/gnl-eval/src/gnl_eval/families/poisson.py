@@ -5,10 +5,10 @@ from scipy import special
 
 from gnl_eval.checks import NON_NEGATIVE
 from gnl_eval.families.base import Parameter, Params
-from gnl_eval.families.counts import CountFamily
+from gnl_eval.families.counts import LARGE_COUNT, CountFamily
 from gnl_eval.families.links import LOG_MEAN
 from gnl_eval.families.namespace import Array, Namespace, double, lgamma, like, xlogy
-from gnl_eval.families.special import gamma_tail
+from gnl_eval.families.special import gamma_tail, log_saddle
 
 
 class Poisson(CountFamily):
@@ -17,7 +17,11 @@ class Poisson(CountFamily):
 
     def log_density(self, y: Array, params: Params, xp: Namespace = np) -> Array:
         y, mu = double(y, xp), double(params["mu"], xp)
-        return like(xlogy(y, mu, xp) - mu - lgamma(y + 1, xp), params["mu"], xp)
+        result = xlogy(y, mu, xp) - mu - lgamma(y + 1, xp)
+        if xp.any(large := y > LARGE_COUNT):
+            y = xp.clip(y, 1, None)
+            result = xp.where(large, log_saddle(y, mu / y, xp) - xp.log(y), result)
+        return like(result, params["mu"], xp)
 
     def variance(self, params: Params) -> np.ndarray:
         return params["mu"]

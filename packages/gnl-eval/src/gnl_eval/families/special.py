@@ -30,6 +30,12 @@ def stirling_error(x: Array, xp: Namespace = np) -> Array:
     return xp.where(x > _LARGE, 1 / (12 * x), direct)
 
 
+def log_saddle(x: Array, ratio: Array, xp: Namespace = np) -> Array:
+    """log(m^x exp(-m) / Gamma(x)) for m = x * ratio, with no cancelling terms of the size of x."""
+    constant = 0.5 * xp.log(x) - stirling_error(x, xp) - HALF_LOG_2PI
+    return x * (xp.log(ratio) - (ratio - 1)) + constant
+
+
 def gamma_tail(shape: Array, x: Array, upper: bool) -> np.ndarray:
     """The regularised incomplete gamma function, lower or upper.
 

@@ -1,1 +1,1 @@
-"""The kinds of forecast, on plain arrays with a row per cell. Each checks itself when built."""
+"""The kinds of forecast, on plain arrays with a row per cell."""

@@ -22,7 +22,6 @@ class Samples(Distribution):
             raise EvalError(f"Unknown estimator {estimator!r}. Use {' or '.join(ESTIMATORS)}.")
         if values.shape[1] < (2 if estimator == "fair" else 1):
             raise EvalError(f"The {estimator} CRPS needs more than {values.shape[1]} samples.")
-        FINITE.check(values, "a sample")
         self.values, self.estimator, self.size = values, estimator, values.shape[1]
 
     @cached_property
@@ -30,7 +29,8 @@ class Samples(Distribution):
         return np.sort(self.values, axis=1)
 
     def mean(self) -> np.ndarray:
-        return self.values.mean(axis=1)
+        means = map_rows(lambda rows: self.values[rows].mean(axis=1), *self.values.shape)
+        return self._checked(means, "the mean")
 
     def quantile(self, level: float) -> np.ndarray:
         place = level * (self.size - 1)
@@ -60,4 +60,10 @@ class Samples(Distribution):
             half_spread = np.einsum("ij,j->i", errors, weights)
             return np.einsum("ij->i", np.abs(errors, out=errors)) / size - half_spread
 
-        return computed(np.maximum(map_rows(chunk, len(y), width=size), 0), "the CRPS")
+        return self._checked(np.maximum(map_rows(chunk, len(y), width=size), 0), "the CRPS")
+
+    def _checked(self, result: np.ndarray, name: str) -> np.ndarray:
+        """A bad sample shows in the mean and the CRPS, which saves a pass over all of them."""
+        if not np.isfinite(result).all():
+            FINITE.check(self.values, "a sample")
+        return computed(result, name)
