@@ -1,4 +1,4 @@
-"""`--family auto`: decide the support, then choose within it by a short pilot."""
+"""`--family auto`: choose among the families that fit the support, by a short pilot."""
 
 from dataclasses import dataclass, replace
 
@@ -11,9 +11,8 @@ from gnl_eval.families.base import Family
 from gnl_eval.scoring import score
 from gnl_models.additive.model import Namlss
 from gnl_models.base import Plan, silent
-from gnl_models.errors import ModelError
 from gnl_models.neural.design import spread_evenly
-from gnl_models.registry import named_parameters
+from gnl_models.support import candidate_families
 
 _PILOT_CELLS, _PILOT_NODES, _PILOT_STEPS, _SCORED_CELLS = 400_000, 16, 150, 40_000
 # CRPS hardly sees the tails, so among families this close the likelihood decides.
@@ -31,20 +30,9 @@ class Choice:
 
 def choose_family(task: Task, plan: Plan) -> Choice:
     """The family that the settings name, checked against the data; or the pilot's choice."""
+    candidates, why = candidate_families(task, plan.model)
     if plan.model.family != "auto":
-        return Choice(_checked(FAMILIES[plan.model.family], task), None, {})
-    counts, why = are_counts(task)
-    # What can be observed at all is a fact of the measurement, so every row bears on it.
-    positive = not (task.panel.values <= 0).any()
-    supports = ("count",) if counts else ("real", "positive") if positive else ("real",)
-    possible = [family for family in FAMILIES.values() if family.support in supports]
-    wanted = named_parameters(plan.model)
-    candidates = [_checked(family, task) for family in possible if wanted <= set(family.names)]
-    if not candidates:
-        raise ModelError(
-            f"{why} None of {', '.join(f.name for f in possible)} has the parameters "
-            f"{', '.join(sorted(wanted))}. Change their names, or give --family."
-        )
+        return Choice(candidates[0], None, {})
     pilot, scores = _pilot_task(task), {}
     for done, family in enumerate(candidates):
         plan.progress("Choosing a family", done, len(candidates))
@@ -59,49 +47,6 @@ def choose_family(task: Task, plan: Plan) -> Choice:
         merit = f"a validation CRPS within {_TIE:.0%} of the lowest, and the best likelihood there,"
     listing = ", ".join(f"{name} {value:.4g}" for name, value in crps.items())
     return Choice(FAMILIES[best], f"{why} {best} had {merit} in a short pilot ({listing}).", crps)
-
-
-def are_counts(task: Task) -> tuple[bool, str]:
-    """Whether the readings are counts, and why."""
-    if task.panel.exposure is not None:
-        return True, "The readings are counts, since they have an exposure."
-    if FAMILIES["poisson"].first_outside(task.panel.values) is not None:
-        return False, "The readings are continuous: not all are whole numbers of zero or more."
-    values = task.training.values
-    if np.nanmedian(values) < 10 and np.nanmin(values) == 0:
-        return True, "The readings are counts: small whole numbers, down to zero."
-    # Counts vary more where they are higher, and never much less than a Poisson variable.
-    level, change = (values[1:] + values[:-1]) / 2, np.square(np.diff(values, axis=0)) / 2
-    level, change = level[~np.isnan(level)], change[~np.isnan(level)]
-    if len(level) >= 8:
-        order = np.argsort(level, kind="stable")
-        low, high = order[: len(order) // 3], order[-(len(order) // 3) :]
-        if change[high].mean() >= max(0.5 * level[high].mean(), 0.8 * change[low].mean()):
-            return (
-                True,
-                "The readings are counts: whole numbers that vary more where they are higher.",
-            )
-    return False, (
-        "The readings are taken as continuous: they are whole numbers, but unlike counts they do "
-        "not vary more where they are higher."
-    )
-
-
-def _checked(family: Family, task: Task) -> Family:
-    panel = task.panel
-    if panel.exposure is not None and family.support != "count":
-        raise ModelError(f"An exposure needs a count family, not {family.name}. Drop one of them.")
-    if (cell := family.first_outside(panel.values)) is not None:
-        row, node = divmod(cell, len(panel.nodes))
-        needs = (
-            "positive numbers" if family.support == "positive" else "whole numbers of zero or more"
-        )
-        raise ModelError(
-            f"Node {panel.nodes[node]!r} has {panel.values[row, node]:g} at "
-            f"{panel.timeline.label(row)}, but the {family.name} family needs {needs}. "
-            "Give the readings unscaled, mark missing ones with --missing-value, or change --family."
-        )
-    return family
 
 
 def _pilot_task(task: Task) -> Task:

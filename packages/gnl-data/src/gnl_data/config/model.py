@@ -18,9 +18,9 @@ class StreamConfig(Settings):
     access: Literal["neighbours", "self"] = "neighbours"
     """With `self`, the stream also sees the node's own state and the calendar."""
     learn_weights: bool | None = None
-    long_range: int | None = Field(None, ge=0)
+    long_range: int | None = Field(default=None, ge=0)
     """Candidates per node for learned long-range neighbours; 0 switches them off."""
-    width: int | None = Field(None, ge=4, le=1024)
+    width: int | None = Field(default=None, ge=4, le=1024)
 
 
 class ModelConfig(Settings):
@@ -29,7 +29,7 @@ class ModelConfig(Settings):
     name: str = "graph_namlss"
     family: str = "auto"
     recipe: Literal["full", "plain"] = "full"
-    terms: dict[str, tuple[Term, ...]] = {}
+    terms: dict[str, tuple[Term, ...]] = Field(default_factory=dict)
     """Terms by parameter. One that is left out gets the default terms; `[]` is a constant."""
     omit: tuple[Ingredient, ...] = ()
     """Ingredients of the full recipe to leave out."""
@@ -49,16 +49,16 @@ class ModelConfig(Settings):
 class TrainingConfig(Settings):
     """Settings of the one trainer."""
 
-    seed: int = Field(0, ge=0, lt=2**32)
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     loss: Literal["blend", "likelihood"] | None = None
     """`blend` adds the errors of the median and the mean to the likelihood."""
-    members: int | None = Field(None, ge=1, le=100)
+    members: int | None = Field(default=None, ge=1, le=100)
     """Fits from different seeds, averaged in link space."""
-    steps: int | None = Field(None, ge=0)
-    batch: int | None = Field(None, ge=1)
+    steps: int | None = Field(default=None, ge=0)
+    batch: int | None = Field(default=None, ge=1)
     """Time steps in a batch, each with all nodes."""
-    learning_rate: float | None = Field(None, gt=0, le=1)
-    shrinkage: float = Field(1.0, ge=0)
+    learning_rate: float | None = Field(default=None, gt=0, le=1)
+    shrinkage: float = Field(default=1.0, ge=0)
     """A factor on all penalties."""
     refit: Literal["none", "validation", "all"] | None = None

@@ -14,13 +14,13 @@ class GateConfig(Settings):
 
     candidate: str
     reference: str
-    nll_meaningful: float = Field(-0.01, lt=0)
-    nll_clear: float = Field(-0.02, lt=0)
-    crps_meaningful: float = Field(-0.01, lt=0)
-    crps_clear: float = Field(-0.02, lt=0)
-    calibration_degradation: float = Field(0.02, gt=0)
-    point_degradation: float = Field(0.02, gt=0)
-    min_seeds: int = Field(4, ge=2)
+    nll_meaningful: float = Field(default=-0.01, lt=0)
+    nll_clear: float = Field(default=-0.02, lt=0)
+    crps_meaningful: float = Field(default=-0.01, lt=0)
+    crps_clear: float = Field(default=-0.02, lt=0)
+    calibration_degradation: float = Field(default=0.02, gt=0)
+    point_degradation: float = Field(default=0.02, gt=0)
+    min_seeds: int = Field(default=4, ge=2)
 
 
 class StudyConfig(Settings):
@@ -28,16 +28,20 @@ class StudyConfig(Settings):
 
     name: str
     kind: Literal["probe", "study"] = "study"
-    base: str | dict[str, Any] = {}
+    question: str | None = None
+    reference: str | None = None
+    """The arm that the others are compared with. By default the first."""
+    base: str | dict[str, Any] = Field(default_factory=dict)
     arms: dict[ArmName, dict[str, Any]] = Field(min_length=1)
-    seeds: int = Field(5, ge=1, le=1000)
+    seeds: int = Field(default=5, ge=1, le=1000)
     gate: GateConfig | None = None
 
     @model_validator(mode="after")
     def _check_gate(self) -> Self:
         if self.gate is None and self.kind == "probe":
             raise ValueError("a probe needs a gate, with a candidate and a reference")
-        for arm in (self.gate.candidate, self.gate.reference) if self.gate else ():
-            if arm not in self.arms:
-                raise ValueError(f"the gate names {arm!r}, which is not one of the arms")
+        judged = (self.gate.candidate, self.gate.reference) if self.gate else ()
+        for arm in (*judged, self.reference):
+            if arm is not None and arm not in self.arms:
+                raise ValueError(f"{arm!r} is not one of the arms")
         return self

@@ -15,7 +15,7 @@ class TaskConfig(Settings):
     """Boundaries are target times, inclusive. Without them the split is 70/10/20."""
 
     horizon: tuple[int, ...] = (1,)
-    period: int | None = Field(None, ge=2)
+    period: int | None = Field(default=None, ge=2)
     val_start: int | str | None = None
     test_start: int | str | None = None
     test_end: int | str | None = None

@@ -135,8 +135,12 @@ _RESERVED = ("offset", "intercept", "graph", "node")
 
 def covariate_feature(column: str) -> str:
     """The feature name of a user's column: its own, unless gnl has a feature of that name."""
-    taken = column in (*_FIXED, *_CALENDAR, *_RESERVED) or _numbered(column)
-    return f"{column}_covariate" if taken else column
+    return f"{column}_covariate" if is_built_in(column) else column
+
+
+def is_built_in(name: str) -> bool:
+    """Whether gnl itself gives this name a meaning."""
+    return name in (*_FIXED, *_CALENDAR, *_RESERVED) or _numbered(name) is not None
 
 
 def find_feature(name: str, panel: Panel, period: int | None) -> Feature:

@@ -56,7 +56,8 @@ def _split(timeline: Timeline, config: TaskConfig) -> Split:
     if validation < needed:
         raise DataError(
             f"The training part has {max(validation, 0)} rows, and horizon {max(config.horizon)} "
-            f"needs {needed}. Give a longer series, a later --val-start or a shorter horizon. {span}"
+            f"needs {needed}. Give a longer series, a later --val-start or a shorter horizon. "
+            + span
         )
     if not validation < test < stop:
         raise DataError(

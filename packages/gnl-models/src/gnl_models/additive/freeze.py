@@ -59,9 +59,9 @@ def freeze(
         Identified(*(reduce(array, axis=0).astype(np.float32) for array in astuple(members)))
         for reduce in (np.mean, np.min, np.max)
     )
-    bands = (lower, upper) if len(networks) > 1 else (None, None)
+    low, high = (lower, upper) if len(networks) > 1 else (None, None)
     gates = graph_spread(usage, members.graph_centres.mean(axis=0))
-    return Frozen(mean, *bands, usage.rows / usage.cells.sum(), gates)
+    return Frozen(mean, low, high, usage.rows / usage.cells.sum(), gates)
 
 
 def _measure_usage(

@@ -66,7 +66,7 @@ def identify(
         for block in blocks:
             if block.rows.ndim == 2:
                 _purify(block, table, usage.rows, free, levels[..., k] if by_node else None)
-        for j in np.flatnonzero(layout.slopes[:, k]):
+        for j in map(int, np.flatnonzero(layout.slopes[:, k])):
             if mains[j].term.kind in ("smooth", "linear"):
                 axis, common = design.axes[j], slopes[:, :, j, k] @ node_share
                 slopes[:, :, j, k] -= common[:, None]

@@ -44,7 +44,7 @@ class Layout:
         used = {t: np.array([t in terms for terms in design.terms.values()]) for t in every}
         self.node_intercept = np.zeros(len(design.terms), bool)
         self.slopes = np.zeros((len(position), len(design.terms)), bool)
-        # Terms of one kind and grid share a basis; interleaving their rows lets one product fill them.
+        # Terms of one kind and grid share a basis. With rows interleaved, one product fills them.
         kinds: dict[Any, list[Term]] = {}
         for term in every:
             if term.kind == "node_intercept":

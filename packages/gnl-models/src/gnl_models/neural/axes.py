@@ -59,7 +59,8 @@ class Axis:
             width = max((third - first) / 2, sd / 8) if feature.role == "change" else sd
             width = 1.0 if feature.role == "age" else width
         ends = torch.tensor([low, high if high > low else low + 1], dtype=torch.float64)
-        even = np.linspace(*_warp((ends - middle) / width).tolist(), count)
+        start, end = _warp((ends - middle) / width).tolist()
+        even = np.linspace(start, end, count)
         knots = middle + width * np.sign(even) * np.expm1(np.abs(even))
         knots[[0, -1]] = ends.numpy()
         if listed and high > low:

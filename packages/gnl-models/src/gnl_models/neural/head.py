@@ -84,8 +84,8 @@ class Head:
         y, offset = y[cells], offset[cells] + self.base
         if self.is_real:
             y = (y - offset) / self.units[horizon]
-        as_floats = (torch.from_numpy(a.astype(np.float32)).to(device) for a in (y, offset))
-        return torch.from_numpy(cells).to(device), *as_floats
+        target, base = (torch.from_numpy(a.astype(np.float32)).to(device) for a in (y, offset))
+        return torch.from_numpy(cells).to(device), target, base
 
     def loss(
         self, raw: Tensor, targets: tuple[Tensor, Tensor, Tensor], horizon: int, blend: bool

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from gnl_data.task.inputs import Inputs
 from gnl_data.task.task import Task
 from gnl_models.base import Plan
-from gnl_models.errors import ModelError
+from gnl_models.errors import TrainingError
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import Budget
 from gnl_models.neural.design import Course, Design, spread_evenly
@@ -133,7 +133,7 @@ class _Training:
             "validation_loss": total / sum(len(targets[0]) for _, targets in self.validation),
         }
         if not all(map(math.isfinite, losses.values())):
-            raise ModelError(
+            raise TrainingError(
                 "Training broke down: the loss is not a number. Look for wild readings with "
                 "`gnl data inspect`, or lower training.learning_rate."
             )

@@ -42,6 +42,7 @@ class Pooling(nn.Module):
     bag_by_source: Tensor
     source_starts: Tensor
     prior: Tensor
+    free: Tensor
 
     def __init__(self, edges: Neighbourhoods, nodes: int, learn: bool) -> None:
         super().__init__()

@@ -1,0 +1,14 @@
+from .api import fit as fit
+from .demo import run_demo as run_demo
+from .run import Run as Run
+from .run import load as load
+from .study import run_study as run_study
+from .terms import categorical as categorical
+from .terms import cyclic as cyclic
+from .terms import linear as linear
+from .terms import monotone as monotone
+from .terms import node_intercept as node_intercept
+from .terms import node_profile as node_profile
+from .terms import node_slope as node_slope
+from .terms import pair as pair
+from .terms import smooth as smooth

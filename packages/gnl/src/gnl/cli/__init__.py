@@ -1,0 +1,52 @@
+"""The `gnl` command. Heavy modules load inside the commands, so that `--help` answers at once."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from gnl.cli import data, fitting, studies, using
+from gnl_adapters.errors import AdapterError
+from gnl_data.errors import DataError
+from gnl_eval.cli import add_commands, run
+from gnl_eval.errors import EvalError
+from gnl_models.errors import ModelError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def _read_table(path: Path) -> "pl.DataFrame":
+    from gnl_data.readers.table import read_table
+
+    return read_table(path)
+
+
+def build_app() -> typer.Typer:
+    """All commands, in the order in which a newcomer needs them."""
+    app = typer.Typer(
+        help="Interpretable distributional regression on graphs. Start with `gnl demo`.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for command in (
+        fitting.demo,
+        fitting.fit,
+        fitting.dry_run,
+        using.predict,
+        using.summary,
+        using.explain,
+    ):
+        app.command()(command)
+    add_commands(app, _read_table)
+    app.add_typer(studies.probe, name="probe")
+    app.add_typer(studies.study, name="study")
+    app.add_typer(data.app, name="data")
+    return app
+
+
+def main() -> None:
+    """Run the command line. Bad input ends in a short message and exit status 2."""
+    run(build_app(), (AdapterError, DataError, EvalError, ModelError))

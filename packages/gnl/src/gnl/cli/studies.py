@@ -1,0 +1,65 @@
+"""`gnl probe run` and `gnl study run`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gnl.cli.options import DATA_FLAGS, MODEL_FLAGS, Force, with_flags
+from gnl.cli.output import note, progress_bars, say
+
+probe = typer.Typer(help="Test whether the graph helps.", no_args_is_help=True)
+study = typer.Typer(help="Compare models over seeds.", no_args_is_help=True)
+
+Contract = Annotated[str, typer.Option(help="A YAML file, or the name of a shipped study.")]
+Output = Annotated[Path, typer.Option(help="The study's folder. An unfinished one is resumed.")]
+Seeds = Annotated[int | None, typer.Option(min=1, help="How many seeds each arm gets.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Fits at a time. [default: one a core]")]
+
+
+@probe.command("run")
+@with_flags(DATA_FLAGS, MODEL_FLAGS)
+def run_probe(
+    options: dict[str, Any],
+    output: Output,
+    config: Contract = "metr_la_merit_probe",
+    seeds: Seeds = None,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Fit the model with and without the graph, under a contract fixed in advance."""
+    _run(config, output, seeds, jobs, force, options)
+    say(f"For the verdict: gnl gate check {output}")
+
+
+@study.command("run")
+@with_flags(DATA_FLAGS, MODEL_FLAGS)
+def run_any(
+    options: dict[str, Any],
+    config: Contract,
+    output: Output,
+    seeds: Seeds = None,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Fit every arm of a study with every seed, and compare them."""
+    _run(config, output, seeds, jobs, force, options)
+
+
+def _run(
+    config: str,
+    output: Path,
+    seeds: int | None,
+    jobs: int | None,
+    force: bool,
+    options: dict[str, Any],
+) -> None:
+    from gnl.study import run_study
+    from gnl_eval.runs.bundle import Bundle
+
+    with progress_bars() as progress:
+        page = run_study(
+            config, output, seeds=seeds, jobs=jobs, force=force, progress=progress, **options
+        )
+    note(f"{name} {why}" for name, why in Bundle.open(output).unfinished().items())
+    say(f"Open {page}")

@@ -1,0 +1,104 @@
+"""`gnl predict`, `gnl summary` and `gnl explain`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gnl.cli.options import AsJson, RunFolder
+from gnl.cli.output import note, say, say_json
+
+Covariates = Annotated[Path | None, typer.Option(help="The covariates that go with this series.")]
+Exposure = Annotated[Path | None, typer.Option(help="The exposure that goes with this series.")]
+Future = Annotated[Path | None, typer.Option(help="Coming values of what is known ahead.")]
+
+
+class Format(StrEnum):
+    table = "table"
+    hubverse = "hubverse"
+
+
+def predict(
+    folder: RunFolder,
+    series: Annotated[Path, typer.Option(help="The latest rows, laid out as for the fit.")],
+    output: Annotated[Path, typer.Option(help="A .csv or .parquet file, replaced atomically.")],
+    since: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="Replay every origin since then.")
+    ] = None,
+    quantiles: Annotated[str | None, typer.Option(help="Levels. [default: 0.05,0.5,0.95]")] = None,
+    above: Annotated[
+        float | None, typer.Option(help="Add the probability of a higher value.")
+    ] = None,
+    below: Annotated[
+        float | None, typer.Option(help="Add the probability of a lower value.")
+    ] = None,
+    terms: Annotated[bool, typer.Option("--terms", help="Add a column for every term.")] = False,
+    layout: Annotated[Format, typer.Option("--format", help="The output's layout.")] = Format.table,
+    covariates: Covariates = None,
+    exposure: Exposure = None,
+    future: Future = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "cpu",
+) -> None:
+    """Forecast past the end of a series with a saved model."""
+    from gnl.export import check_output, forecast_table, hub_table
+    from gnl.run import load
+    from gnl_eval.cli import _levels as parse_levels
+    from gnl_eval.errors import EvalError
+    from gnl_eval.files import write_table
+
+    if layout is Format.hubverse and (terms or above is not None or below is not None):
+        raise EvalError("A hub table holds only quantiles. Leave out --terms, --above and --below.")
+    levels = parse_levels(quantiles)
+    check_output(output, folder, [series, covariates, exposure, future])
+    run = load(folder, device)
+    forecast = run.predict(
+        series, since=since, covariates=covariates, exposure=exposure, future=future, terms=terms
+    )
+    if layout is Format.hubverse:
+        write_table(output, hub_table(run, forecast, levels))
+    else:
+        write_table(output, forecast_table(run, forecast, levels, above, below))
+    first, last = forecast.table["origin"].min(), forecast.table["origin"].max()
+    origins = f"{first!s}" if first == last else f"origins {first!s} to {last!s}"
+    note([f"Wrote {len(forecast):,} forecasts from {origins} to {output}."])
+
+
+def summary(folder: RunFolder) -> None:
+    """Print each parameter's terms, linear effects, gates, convergence and validation scores."""
+    from gnl_eval.explain.summary import summarise
+    from gnl_eval.runs.folder import read_run
+
+    say(summarise(read_run(folder)))
+
+
+def explain(
+    folder: RunFolder,
+    node: Annotated[str, typer.Option(help="The node's id.")],
+    time: Annotated[str, typer.Option(help="The target time.")],
+    horizon: Annotated[int | None, typer.Option(help="[default: the run's shortest]")] = None,
+    series: Annotated[
+        Path | None, typer.Option(help="Rows to forecast from. [default: the run's held-out rows]")
+    ] = None,
+    covariates: Covariates = None,
+    exposure: Exposure = None,
+    future: Future = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one forecast term by term, and the neighbours that moved it."""
+    from gnl.run import load
+    from gnl_eval.explain.cell import format_cell
+
+    cell = load(folder).explain(
+        node,
+        time,
+        horizon=horizon,
+        series=series,
+        covariates=covariates,
+        exposure=exposure,
+        future=future,
+    )
+    if as_json:
+        say_json(cell)
+    else:
+        say(format_cell(cell))

@@ -1,0 +1,51 @@
+"""Read a run's data, and pose its task."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from gnl_data.config.run import RunConfig
+from gnl_data.dataset import Dataset, load_dataset
+from gnl_data.readers.inputs import resolve
+from gnl_data.readers.table import read_table
+from gnl_data.task.features import is_built_in
+from gnl_data.task.split import split_timeline
+from gnl_data.task.task import Task
+from gnl_eval.families import FAMILIES
+
+
+def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tuple[Dataset, Task]:
+    """`frames` stand in for files, by role: series, graph, nodes, covariates or exposure."""
+    data, family = config.data, FAMILIES.get(config.model.family)
+    update: dict[str, Any] = {}
+    if family and family.support == "count" and data.missing_value is None and not data.name:
+        update["missing_value"] = "none"  # Zero is a count like any other.
+    if columns := _named_node_columns(config, frames or {}):
+        update["node_covariates"] = tuple(dict.fromkeys([*data.node_covariates, *columns]))
+    dataset = load_dataset(
+        data.model_copy(update=update),
+        frames,
+        graph_until=lambda timeline: split_timeline(timeline, config.task).train.stop,
+    )
+    return dataset, Task.build(dataset.panel, dataset.graph, config.task)
+
+
+def _named_node_columns(config: RunConfig, frames: Mapping[str, Any]) -> list[str]:
+    """A term that names a column of the node table brings it into the model."""
+    terms = (term for listed in config.model.terms.values() for term in listed)
+    names = [name for term in terms for name in term.features if not is_built_in(name)]
+    if not names:
+        return []
+    if "nodes" in frames:
+        table = frames["nodes"]
+    elif path := resolve(config.data, frames).nodes:
+        table = read_table(path)
+    else:
+        return []
+    return [name for name in names if name in table.columns]
+
+
+def split_sources(sources: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Tell names of files or columns from frames, and drop what was not given."""
+    names = {role: s for role, s in sources.items() if isinstance(s, str | os.PathLike)}
+    return names, {role: s for role, s in sources.items() if s is not None and role not in names}

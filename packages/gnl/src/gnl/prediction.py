@@ -1,0 +1,105 @@
+"""Forecasts and explanations from a fitted model, on rows that it may never have seen."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gnl_data.errors import DataError, suggestion
+from gnl_data.panel import Panel
+from gnl_eval.forecast import Forecast
+from gnl_models.additive.decompose import decompose, neighbour_effects, term_inputs
+from gnl_models.additive.model import GraphNamlss
+from gnl_models.base import Model
+from gnl_models.errors import ModelError
+
+
+def predict(model: Model, panel: Panel, since: str | int | date | None, terms: bool) -> Forecast:
+    """Forecast from the last row, or from each row since a time. Adds the column `origin`."""
+    timeline = panel.timeline
+    if timeline.length < model.min_rows:
+        raise DataError(
+            f"The series has {timeline.length} rows, and this model looks back over "
+            f"{model.min_rows}. Give at least those, and best the last {model.history_rows}."
+        )
+    origins = {h: np.array([timeline.length - 1]) for h in model.horizons}
+    if since is not None:
+        origins = _replayed(model, panel, since)
+    forecast = model.forecast(panel, origins)
+    rows = np.repeat(np.concatenate(list(origins.values())), len(panel.nodes))
+    table = forecast.table.insert_column(0, timeline.at(rows).alias("origin"))
+    if terms:
+        table = table.hstack(_term_columns(_additive(model), panel, origins))
+    return Forecast(table, forecast.kind)
+
+
+def explain(
+    model: Model, panel: Panel, first: int, node: str, time: str | int | date, horizon: int | None
+) -> dict[str, Any]:
+    """One cell's forecast in parts. `first` is the earliest row that can be an origin."""
+    from gnl_eval.explain.cell import explain_cell  # Forecasting alone does without it.
+
+    additive, timeline = _additive(model), panel.timeline
+    horizon = model.horizons[0] if horizon is None else horizon
+    if horizon not in model.horizons:
+        raise DataError(
+            f"The run has no horizon {horizon}, only {', '.join(map(str, model.horizons))}."
+        )
+    if node not in panel.nodes:
+        raise DataError(f"The run has no node {node!r}. {suggestion(node, panel.nodes)}")
+    origin, column = timeline.row(time, "exact") - horizon, panel.nodes.index(node)
+    if not first <= origin < timeline.length:
+        raise DataError(
+            f"The rows at hand explain targets from {timeline.label(first + horizon)} to "
+            f"{timeline.label(timeline.length - 1 + horizon)}, not {time}. Give --series with the "
+            f"{model.history_rows} rows up to its origin, {timeline.label(origin)}."
+        )
+    inputs, origins = additive.inputs(panel), np.array([origin])
+    return explain_cell(
+        decompose(additive, inputs, origins, horizon),
+        node,
+        model.forecast(panel, {horizon: origins}).filter(pl.col("node") == node),
+        term_inputs(additive, inputs, origin, horizon, column),
+        neighbour_effects(additive, inputs, origin, horizon, column),
+    )
+
+
+def _replayed(model: Model, panel: Panel, since: str | int | date) -> dict[int, np.ndarray]:
+    """The origins since a time that have their lags, and what must be known ahead."""
+    timeline = panel.timeline
+    first = max(timeline.row(since), model.min_rows - 1)
+    ahead = [
+        len(c.values) for c in panel.covariates.values() if c.known_ahead and len(c.values) > 1
+    ]
+    stops = {h: min([timeline.length, *(known - h for known in ahead)]) for h in model.horizons}
+    origins = {h: np.arange(first, stop) for h, stop in stops.items() if stop > first}
+    if not origins:
+        raise DataError(
+            f"There is no origin to replay since {since}: the series ends at "
+            f"{timeline.label(timeline.length - 1)}."
+        )
+    return origins
+
+
+def _term_columns(model: GraphNamlss, panel: Panel, origins: dict[int, np.ndarray]) -> pl.DataFrame:
+    inputs = model.inputs(panel)
+    parts = (decompose(model, inputs, rows, horizon).terms for horizon, rows in origins.items())
+    return pl.concat(
+        pl.DataFrame(
+            {
+                f"{p}:{name}": values.ravel()
+                for p, own in part.items()
+                for name, values in own.items()
+            }
+        )
+        for part in parts
+    )
+
+
+def _additive(model: Model) -> GraphNamlss:
+    if not isinstance(model, GraphNamlss):
+        raise ModelError(
+            "This model is not additive, so it has no terms. Fit graph_namlss or namlss."
+        )
+    return model

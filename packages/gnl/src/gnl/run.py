@@ -1,0 +1,145 @@
+"""A fitted model with its results: fresh from `fit`, or opened with `load`."""
+
+from collections.abc import Iterable
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gnl import prediction
+from gnl.loading import split_sources
+from gnl_data.config.data import DataConfig
+from gnl_data.dataset import load_panel
+from gnl_data.panel import Panel
+from gnl_eval.checks import clean_levels
+from gnl_eval.conformal import Conformal
+from gnl_eval.forecast import Forecast
+from gnl_eval.runs.folder import read_model_files, read_run, write_run
+from gnl_eval.runs.record import RunRecord
+from gnl_models.errors import ModelError
+from gnl_models.saving import Saved, from_files, to_files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Time = str | int | date
+
+
+class Run:
+    """A model, the forecasts that it made of the held-out parts, and their scores."""
+
+    def __init__(self, saved: Saved, source: RunRecord | Path) -> None:
+        self._saved, self._source = saved, source
+        self._data = DataConfig.model_validate(saved.extras["data"])
+        self.model = saved.model
+
+    def __repr__(self) -> str:
+        nodes, horizons = len(self._saved.series.nodes), list(self.model.horizons)
+        return f"<Run of {self._saved.name}: {nodes} nodes, horizons {horizons}>"
+
+    @cached_property
+    def record(self) -> RunRecord:
+        """Everything but the model. A loaded run reads it on first use, so `predict` need not."""
+        return read_run(self._source) if isinstance(self._source, Path) else self._source
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The test part's scores, with those of the validation part under "validation"."""
+        return self.record.metrics
+
+    @property
+    def forecast(self) -> Forecast:
+        """The forecast of the test part."""
+        return self.record.forecast
+
+    @property
+    def history_rows(self) -> int:
+        """How many of the latest rows a forecast can depend on."""
+        return self.model.history_rows
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether `quantiles` applies a conformal correction."""
+        return self._saved.extras["conformal"] is not None
+
+    def summary(self) -> str:
+        """Each parameter's terms, linear effects, gates, convergence and validation scores."""
+        from gnl_eval.explain.summary import summarise
+
+        return summarise(self.record)
+
+    def plot_shapes(self, parameter: str | None = None) -> "Figure":
+        """The shapes of one parameter, or of all."""
+        from gnl_eval.report.plots import plot_shapes  # matplotlib is slow to import.
+
+        return plot_shapes(self.record, parameter)
+
+    def save(self, path: str | Path, force: bool = False, report: bool = True) -> Path:
+        """Write the run's folder, whole or not at all. Only `force` replaces an earlier run."""
+        return write_run(path, self.record, to_files(self._saved), force, report)
+
+    def predict(
+        self,
+        series: Any,
+        *,
+        since: Time | None = None,
+        covariates: Any = None,
+        exposure: Any = None,
+        future: Any = None,
+        terms: bool = False,
+    ) -> Forecast:
+        """Forecast past the end of `series`, or from every origin at or after `since`.
+
+        `future` continues what is known ahead. `terms` adds a column for each term of each
+        parameter, such as `mu:graph`.
+        """
+        panel = self._read(series, covariates, exposure, future)
+        return prediction.predict(self.model, panel, since, terms)
+
+    def quantiles(self, forecast: Forecast, levels: Iterable[float]) -> Forecast:
+        """A forecast of this run's as quantiles: the conformal ones, if it was fitted with them."""
+        levels = clean_levels(levels)
+        if not self.is_calibrated:
+            return Forecast.quantiles(forecast.keys, {q: forecast.quantile(q) for q in levels})
+        conformal = Conformal.from_json(self._saved.extras["conformal"])
+        if not set(levels) <= set(conformal.levels):
+            conformal = Conformal.fit(self.record.validation_forecast, levels, conformal.by)
+        calibrated = conformal.apply(forecast)
+        return Forecast.quantiles(forecast.keys, {q: calibrated.quantile(q) for q in levels})
+
+    def explain(
+        self,
+        node: str | int,
+        time: Time,
+        *,
+        horizon: int | None = None,
+        series: Any = None,
+        covariates: Any = None,
+        exposure: Any = None,
+        future: Any = None,
+    ) -> dict[str, Any]:
+        """The forecast of one node for a target time, term by term and neighbour by neighbour.
+
+        Without `series`, the time must lie in the validation or test part, or just past its end.
+        """
+        if series is None:
+            panel, first = self._saved.series, self._saved.extras["first_origin"]
+        else:
+            panel, first = self._read(series, covariates, exposure, future), self.model.min_rows - 1
+        return prediction.explain(self.model, panel, first, str(node), time, horizon)
+
+    def _read(self, series: Any, covariates: Any, exposure: Any, future: Any) -> Panel:
+        paths, frames = split_sources(
+            {"series": series, "covariates": covariates, "exposure": exposure}
+        )
+        config = self._data.model_copy(update={role: str(path) for role, path in paths.items()})
+        return load_panel(config, frames, like=self._saved.series, future=future)
+
+
+def load(path: str | Path, device: str = "cpu") -> Run:
+    """Open a run that `gnl fit` or `Run.save` wrote."""
+    files = read_model_files(path)
+    try:
+        return Run(from_files(files, device), Path(path).absolute())
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from None
