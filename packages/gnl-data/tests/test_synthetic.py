@@ -20,7 +20,7 @@ def features(simulation):
     around = (weights @ speed.T).T / weights.sum(axis=1)
     wall = panel.timeline.wall(np.arange(len(speed)))
     hour = (wall - wall.astype("datetime64[D]")).astype(float)[:, None] / 3600 + 0 * speed
-    inputs = [speed[1:-1], speed[:-2] - speed[1:-1], hour[2:], around[1:-1]]
+    inputs = [speed[1:-1], speed[1:-1] - speed[:-2], hour[2:], around[1:-1]]
     targets = [speed[2:] - speed[1:-1], simulation.mu[2:] - speed[1:-1], simulation.sigma[2:]]
     table = np.stack(inputs + targets).reshape(7, -1)
     return table[:, ~np.isnan(table).any(axis=0)]
@@ -36,7 +36,7 @@ def regress(columns, target):
 
 
 def true_terms(simulation, parameter, table):
-    for term, x in zip(("current", "lag_1", "time_of_day"), table, strict=False):
+    for term, x in zip(("current", "change_1", "time_of_day"), table, strict=False):
         shape = simulation.true_shapes.filter(pl.col("parameter") == parameter, term=term)
         yield np.interp(x, shape["x"], shape["value"])
 

@@ -12,6 +12,7 @@ from gnl_data.times import DAY, HOUR, Times
 MAX_ROWS = 10_000_000
 MAX_CELLS = 500_000_000
 MAX_ROWS_PER_TIME = 100
+_FURTHEST = 1000 * 365 * DAY  # From 1970.
 
 
 def check_size(rows: int, nodes: int, source: str) -> None:
@@ -137,6 +138,11 @@ def _commonest(values: np.ndarray) -> int:
 
 
 def _span(grid: Timeline, times: pl.Series, inferred: bool) -> tuple[Timeline, np.ndarray]:
+    if grid.kind != "integer":
+        ticks = to_ticks(times, "elapsed")
+        for at in np.flatnonzero(np.abs(ticks) > _FURTHEST)[:1].tolist():
+            year = times[at : at + 1].dt.year()[0]
+            raise CellError(at, f"the year {year} must be mistyped. Correct it or remove the row.")
     rows = rows_on(grid, times)
     present = pl.Series(rows).unique().sort().to_numpy()
     if len(present) > 1:

@@ -26,16 +26,16 @@ def _peak(hour: np.ndarray, at: float, width: float) -> np.ndarray:
     return np.exp(-0.5 * (((hour - at + 12) % 24 - 12) / width) ** 2)
 
 
-# Each shape takes the speed, the previous speed minus it, or the hour of the target time.
+# Each shape takes the speed, its change since the last step, or the hour of the target time.
 _SHAPES: dict[str, dict[str, Callable[[np.ndarray], np.ndarray]]] = {
     "mu": {
         "current": lambda y: 1.5 - 0.45 * (y - 55) - 1.8 * _softplus((y - 57) / 3),
-        "lag_1": lambda change: 1.8 * np.tanh(change / 3),
+        "change_1": lambda change: -1.8 * np.tanh(change / 3),
         "time_of_day": lambda hour: 0.3 - 3.0 * _peak(hour, 8, 1.1) - 3.6 * _peak(hour, 17.5, 1.5),
     },
     "sigma": {
         "current": lambda y: 3.8 - 1.0 * np.tanh((y - 55) / 5),
-        "lag_1": lambda change: 1.6 * change**2 / (change**2 + 25),
+        "change_1": lambda change: 1.6 * change**2 / (change**2 + 25),
         "time_of_day": lambda hour: 1.5 * _peak(hour, 8, 1.5) + 1.2 * _peak(hour, 17.5, 2.0),
     },
 }
@@ -65,8 +65,8 @@ def road_network(
 
     One step ahead a speed is normal, with
 
-        mu    = y + f(y) + f1(previous - y) + s(hour) + spill_mu * g(m)
-        sigma = softplus(h(y) + h1(previous - y) + s2(hour) + spill_sigma * g2(m))
+        mu    = y + f(y) + f1(y - previous) + s(hour) + spill_mu * g(m)
+        sigma = softplus(h(y) + h1(y - previous) + s2(hour) + spill_sigma * g2(m))
 
     where `y` is the node's speed and `m` the weighted mean of its in-neighbours'. About 1% of the
     readings are then hidden, some of them in outages of an hour.
@@ -122,7 +122,7 @@ def _drive(
         around = np.bincount(graph.target, share * speed[graph.source])
         location, scale = (
             shapes["current"](speed)
-            + shapes["lag_1"](previous - speed)
+            + shapes["change_1"](speed - previous)
             + daily[name][row]
             + spill[name] * _SPILLOVER[name](around)
             for name, shapes in _SHAPES.items()
@@ -134,10 +134,10 @@ def _drive(
 
 
 def _true_shapes(speed: np.ndarray) -> pl.DataFrame:
-    change = speed[:-1] - speed[1:]
+    change = np.diff(speed, axis=0)
     grids = {
         "current": np.linspace(speed.min(), speed.max(), 201),
-        "lag_1": np.linspace(change.min(), change.max(), 201),
+        "change_1": np.linspace(change.min(), change.max(), 201),
         "time_of_day": np.linspace(0, 24, ROWS_PER_DAY + 1),
     }
     return pl.concat(

@@ -71,6 +71,19 @@ def parse_times(values: pl.Series, day_first: bool | None = None) -> Times:
         return Times(values, 1)
     if values.dtype == pl.Datetime:
         return Times(values.dt.cast_time_unit("us"))
+    # A long table repeats each time for every node, so each spelling is parsed only once.
+    distinct = values.unique(maintain_order=True)
+    try:
+        times = _parse_distinct(distinct, day_first)
+    except CellError as error:
+        raise CellError((values == distinct[error.position]).arg_true()[0], str(error)) from None
+    if len(distinct) == len(values):
+        return times
+    rows = values.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+    return times._replace(values=times.values.gather(rows))
+
+
+def _parse_distinct(values: pl.Series, day_first: bool | None) -> Times:
     text = values.cast(pl.String).str.strip_chars().str.to_lowercase()
     whole = text.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
     # One stray word among numbers is the fault, not the numbers around it.
@@ -109,11 +122,10 @@ def _packed_dates(whole: pl.Series) -> pl.Series | None:
 
 
 def _parse_text(values: pl.Series, text: pl.Series, day_first: bool | None) -> Times:
-    distinct = text.unique(maintain_order=True)
-    parts = distinct.str.replace_all(r"\s+", " ").str.extract_groups(_STAMP).struct.unnest()
+    parts = text.str.replace_all(r"\s+", " ").str.extract_groups(_STAMP).struct.unnest()
 
     def position(part: str, spelling: str | None) -> int:
-        return (text == distinct.filter(parts[part].eq_missing(spelling))[0]).arg_true()[0]
+        return parts[part].eq_missing(spelling).arg_true()[0]
 
     def convert(part: str, parse: Callable[[str], Any]) -> dict[str, Any]:
         parsed = {}
@@ -134,7 +146,7 @@ def _parse_text(values: pl.Series, text: pl.Series, day_first: bool | None) -> T
         raise CellError(
             position("day", doubtful),
             f"{doubtful!r} is ambiguous: day first or month first? Write dates as YYYY-MM-DD, "
-            "or set data.day_first in the config.",
+            "or say --day-first or --month-first.",
         )
     days = convert("day", lambda spelling: _parse_day(spelling, day_first))
     clocks, offsets = convert("clock", _parse_clock), convert("offset", _parse_offset)
@@ -144,8 +156,6 @@ def _parse_text(values: pl.Series, text: pl.Series, day_first: bool | None) -> T
     epoch = date(1970, 1, 1)
     ticks = column("day", {key: (day - epoch).days * DAY for key, (day, _) in days.items()})
     ticks += column("clock", clocks) - column("offset", offsets) * 60 * SECOND
-    if len(distinct) < len(text):
-        ticks = text.replace_strict(distinct, ticks)
     stamps = ticks.cast(pl.Datetime("us", "UTC" if offsets else None))
     if clocks:
         return Times(stamps, 0, day_first, frozenset(offsets.values()))

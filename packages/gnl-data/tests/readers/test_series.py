@@ -141,6 +141,8 @@ def test_nodes_named_like_a_time_or_an_id_stay_nodes(load):
     ("text", "options", "message"),
     [
         ("t,a\n1,\n2,\n", {}, "every reading is missing"),
+        ("a,b\n50,1\n51,2\n90,3\n", {}, "too many gaps to be taken for the time"),
+        ("date,a\n9999-12-30,1\n9999-12-31,1\n", {}, "year 9999 must be mistyped"),
         ("t,a\n1,1\n", {}, "only one time"),
         ("t,year,a\n1,2001,1\n2,2001,1\n", {}, "'year' would be read as nodes"),
         ("t,place,cases\n1,x,1\n2,x,1\n", {}, "--node-column"),
@@ -162,6 +164,16 @@ def test_named_sets(load, tmp_path, monkeypatch):
     monkeypatch.setenv("GNL_DATA_DIR", str(tmp_path))
     with pytest.raises(DataError, match="gnl data fetch metr-la"):
         load(None, name="metr-la")
+    (tmp_path / "chickenpox").mkdir()
+    files = {
+        "counts": "t,a,b\n1,0,1\n2,1,1",
+        "edges": "a,b",
+        "nodes": "node,population_2016\na,1\nb,2",
+    }
+    for name, text in files.items():
+        (tmp_path / "chickenpox" / f"{name}.csv").write_text(text)
+    assert len(load(None, name="chickenpox").graph.weight) == 2
+    assert len(load(None, name="chickenpox", undirected=False).graph.weight) == 1
     own = load("t,a,b\n1,0,1\n2,1,1\n", graph="source,target\na,b\n", name="metr-la")
     assert own.config.name is None
     assert own.panel.values[0, 0] == 0

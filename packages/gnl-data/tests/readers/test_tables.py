@@ -141,6 +141,7 @@ def test_digests_follow_the_content():
         ("a.csv", "t;a\n1;1,5\n2;2,5\n3;3.5\n", "line 4, column 'a': '3.5' does not use ','"),
         ("a.csv", "date,a\n45292,1\n45293,2\n", "spreadsheet's day number"),
         ("a.csv", CLEAN.encode("cp1252"), "not UTF-8"),
+        ("a.csv", (CLEAN + ROWS[2].join("\n" * 99)).encode() + b"\xe4", "not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:30], "damaged"),
         ("a.parquet", CLEAN, "not a readable Parquet"),

@@ -51,7 +51,8 @@ class DataConfig(Settings):
     """Spelled `global` in YAML, which Python does not allow."""
     known_ahead: Names = ()
     graph: Text | None = None
-    undirected: bool = False
+    undirected: bool | None = None
+    """None if nobody said, so that False can override a named set."""
     graph_kind: GraphKind | None = None
     weight_column: Text | None = None
     nodes: Text | None = None

@@ -192,7 +192,7 @@ class Table:
         """A column as times."""
         cells = self.columns[column]
         with self.blaming(column):
-            plain = cells.dtype in (pl.String, pl.Date, pl.Datetime)
+            plain = cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Date, pl.Datetime)
             times = parse_times(cells if plain else self.text(column), self.day_first)
         if times.day_first is not None:
             self.day_first = times.day_first

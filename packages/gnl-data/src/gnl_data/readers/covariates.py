@@ -73,7 +73,7 @@ def static_covariates(
 ) -> dict[str, Covariate]:
     """The node table's columns that the user named."""
     read = {
-        name: read_column(nodes.table, nodes.table.require(name, "node_covariates"))
+        name: read_column(nodes.table, nodes.table.require(name, "--node-covariates"))
         for name in names
     }
     return {name: Covariate(nodes.arrange(v, ids), levels) for name, (v, levels) in read.items()}

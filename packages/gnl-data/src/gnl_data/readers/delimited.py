@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import zlib
 from collections import Counter
 from itertools import islice
@@ -20,42 +21,48 @@ _SEPARATORS = "\t;|,"
 
 def read_delimited(path: Path) -> Table:
     """Read UTF-8 text, perhaps gzipped, with every cell as text."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            head, rest = list(islice(file, HEAD_ROWS)), file.read()
-        if "\0" in "".join(head):
+        content = path.read_bytes()
+        content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+        if b"\0" in content[:4096]:
             raise UnicodeError
-        separator = max(_SEPARATORS, key=lambda each: _agreement(head, each))
-        if not _agreement(head, separator):
-            separator = ","
-        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        parsed = [(row, reader.line_num) for row in reader]
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return _parse(content, str(path))
     except UnicodeError:
-        raise DataError(
-            f"{path}: this is not UTF-8 text. Save it as 'CSV UTF-8', xlsx or Parquet."
-        ) from None
+        problem = "this is not UTF-8 text. Save it as 'CSV UTF-8', xlsx or Parquet"
     except (csv.Error, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise DataError(f"{path}: the file is damaged ({error}). Export it again.") from None
+        problem = f"the file is damaged ({error}). Export it again"
+    raise DataError(f"{path}: {problem}.")
+
+
+def _parse(content: bytes, source: str) -> Table:
+    lines = list(islice(io.BytesIO(content), HEAD_ROWS))
+    head = [line.decode("utf-8-sig") for line in lines]
+    separator = max(_SEPARATORS, key=lambda each: _agreement(head, each))
+    separator = separator if _agreement(head, separator) else ","
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    parsed = [(row, reader.line_num) for row in reader]
     rows = [[] if row and row[0].startswith("# ") else row for row, _ in parsed]
     at = header_row(rows)
     if at is None:
-        raise DataError(f"{path}: the file is empty. Give a header and rows of data.")
+        raise DataError(f"{source}: the file is empty. Give a header and rows of data.")
     header, skipped = [tidy_name(name) for name in rows[at]], parsed[at][1]
     below = [row for row in rows[at + 1 :] if any(row)]
-    if below and all(len(row) == len(header) + 1 for row in below) and _is_numbered(below):
-        header.insert(0, "")  # R's write.table gives row names no header.
+    if _has_row_names(below, len(header)):
+        header.insert(0, "")
     # One spare column catches rows that are too long.
-    names = separator.join(map(str, range(len(header) + 1)))
-    body = "".join([names, "\n", *head[skipped:], rest])
+    names = separator.join(map(str, range(len(header) + 1))) + "\n"
+    body = b"".join([names.encode(), memoryview(content)[sum(map(len, lines[:skipped])) :]])
     try:
         cells = pl.read_csv(
-            body.encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
+            body, separator=separator, infer_schema=False, truncate_ragged_lines=True
         )
     except pl.exceptions.PolarsError:
-        raise _bad_quote(path, body, separator, skipped) from None
+        raise _bad_quote(source, content.decode(), separator) from None
     *columns, spare = cells.get_columns()
-    table = Table(str(path), header, columns, np.arange(len(cells)) + skipped + 1, separator == ";")
+    numbered = np.arange(skipped + 1, skipped + 1 + len(cells))
+    table = Table(source, header, columns, numbered, semicolons=separator == ";")
     for row in spare.str.contains(r"\S").arg_true()[:1]:
         raise table.fault(
             f"the row has more cells than the header's {len(header)}. "
@@ -63,13 +70,10 @@ def read_delimited(path: Path) -> Table:
             row,
         )
     table = trim(table)
-    last = body[body.rfind("\n") + 1 :]
-    if len(table) and table.lines is not None and table.lines[-1] == len(cells) + skipped:
-        widths = {len(row) for row in below[:-1]}
-        if last and widths and last.count(separator) + 1 < min(widths):
-            raise table.fault(
-                "the file ends in the middle of a row. Copy it again.", len(table) - 1
-            )
+    last = body[body.rfind(b"\n") + 1 :].decode()
+    short = last.count(separator) + 1 < min(map(len, below[:-1]), default=0)
+    if last and short and table.lines is not None and numbered[-1] in table.lines[-1:]:
+        raise table.fault("the file ends in the middle of a row. Copy it again.", len(table) - 1)
     return table
 
 
@@ -79,19 +83,17 @@ def _agreement(lines: list[str], separator: str) -> int:
     return max(widths.values(), default=0)
 
 
-def _is_numbered(rows: list[list[str]]) -> bool:
-    """Whether the spare cell of each row is its first, and not one after a trailing separator."""
-    return (
-        all(row[0] for row in rows)
-        and any(row[-1].strip() for row in rows)
-        and len({row[0] for row in rows}) == len(rows)
-    )
+def _has_row_names(rows: list[list[str]], width: int) -> bool:
+    """Whether each row starts with a cell that has no header, as R's write.table leaves them."""
+    if not all(len(row) == width + 1 and row[0] for row in rows):
+        return False
+    return any(row[-1].strip() for row in rows) and len({row[0] for row in rows}) == len(rows)
 
 
-def _bad_quote(path: Path, body: str, separator: str, skipped: int) -> DataError:
-    odd = (at for at, line in enumerate(body.split("\n")) if line.count('"') % 2)
-    place = "".join(f", line {at + skipped}" for at in islice(odd, 1))
+def _bad_quote(source: str, text: str, separator: str) -> DataError:
+    odd = (at for at, line in enumerate(text.split("\n"), 1) if line.count('"') % 2)
+    place = "".join(f", line {at}" for at in islice(odd, 1))
     return DataError(
-        f"{path}{place}: a quote is out of place. A quoted cell ends in a quote before the next "
+        f"{source}{place}: a quote is out of place. A quoted cell ends in a quote before the next "
         f"{separator!r}, and doubles the quotes inside it."
     )

@@ -55,11 +55,9 @@ def trim(table: Table) -> Table:
         return table
     # Few rows can be blank or a note, so only those are looked at in full.
     suspects = (~_filled(table.columns[min(1, len(used) - 1)])).arg_true()
-    others = pl.DataFrame(
-        {str(at): _filled(c.gather(suspects)) for at, c in enumerate(table.columns)}
-    )
+    sample = pl.concat([each.gather(suspects).cast(pl.String) for each in table.columns])
     blank, lone = np.zeros((2, len(table)), bool)
-    filled = others.to_numpy().reshape(len(suspects), len(used))
+    filled = _filled(sample).to_numpy().reshape(len(used), len(suspects)).T
     blank[suspects], lone[suspects] = ~filled.any(axis=1), ~filled[:, 1:].any(axis=1)
     dropped = blank.copy()
     if len(used) > 1 and all(cells.dtype == pl.String for cells in table.columns[:2]):

@@ -92,8 +92,8 @@ def parse_numbers(
     elif decimal is None:
         refuse(
             text.str.contains("[.,]" if semicolons else ",").fill_null(False),
-            "is ambiguous: decimals or thousands? Remove the thousands separators, or set "
-            "data.decimal to '.' or ',' in the config.",
+            "is ambiguous: decimals or thousands? Remove the thousands separators, or name "
+            "the decimal mark with --decimal.",
         )
     if (proved or decimal) == ",":
         text = text.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)

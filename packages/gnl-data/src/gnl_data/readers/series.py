@@ -11,13 +11,15 @@ from gnl_data.errors import DataError, listing
 from gnl_data.grid import continue_timeline, infer_timeline
 from gnl_data.ids import check_ids
 from gnl_data.panel import Panel
-from gnl_data.readers.cells import Table
+from gnl_data.readers.cells import CALENDAR_NAMES, TIME_NAMES, Table, name_key
 from gnl_data.readers.covariates import spelled_as
 from gnl_data.readers.inputs import Inputs
 from gnl_data.readers.missing import mask_missing
 from gnl_data.readers.numbers import numeric_share
 from gnl_data.readers.timed import Timed, read_timed
 from gnl_data.times import SERIALS, is_date
+
+_TIME_HEADERS = (*TIME_NAMES, *CALENDAR_NAMES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,13 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
     with table.blaming(timed.time_column):
         timeline, rows = (
             continue_timeline(like.timeline, timed.times) if like else infer_timeline(timed.times)
+        )
+    named = config.time_column or name_key(table.header[timed.time_column]) in _TIME_HEADERS
+    if timeline.kind == "integer" and timeline.length > 2 * len(table) and not (named or like):
+        raise table.fault(
+            "these numbers have too many gaps to be taken for the time. Add a time column, or "
+            "name this one with --time-column.",
+            column=timed.time_column,
         )
     if timed.ids is None:
         columns = _node_columns(timed, config, like)
