@@ -68,7 +68,7 @@ def test_contribution_maps_pick_the_strongest_and_calmest_times_outside_outages(
 def test_summary_gives_rate_ratios_gates_convergence_and_deviance(make_record, every_kind):
     record = make_record(family="negative_binomial", kinds=every_kind)
     text = summarise(record)
-    rain = next(line for line in text.splitlines() if "rain (mph)" in line)
+    rain = next(line for line in text.splitlines() if "rain (mph)  " in line)
     assert rain.split()[-2:] == ["+0.2500", f"{np.exp(0.25):.3f}"]
     assert "rate ratio" in text
     assert "mu = exp(intercept + f(current)" in text

@@ -42,6 +42,7 @@ def _explanation(explanation: Explanation) -> list[str]:
             "stand in for it, so read them together."
         )
     )
+    blocks.append(_titled("Features", tables.feature_table(explanation)))
     if explanation.gates:
         gates = _titled("Graph gates", tables.gate_table(explanation.gates))
         blocks.append(f"{gates}\n{_wrapped(tables.GATE_READING, '  ')}")

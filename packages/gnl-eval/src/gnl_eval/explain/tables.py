@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from gnl_eval.explain.decomposition import GRAPH_TERM
+from gnl_eval.explain.decomposition import GRAPH_TERM, ONE_FEATURE_KINDS
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.importance import HIGH_CONCURVITY
 from gnl_eval.explain.text import ABSENT, Table, count, listing, number, percent
@@ -127,6 +127,16 @@ def term_table(ranking: pl.DataFrame) -> Table:
         for row in ranking.iter_rows(named=True)
     ]
     return Table(("term", "kind", "sd", "share", "concurvity", ""), rows).trimmed()
+
+
+def feature_table(explanation: Explanation) -> Table:
+    """The feature behind each one-feature term whose name doesn't already say it."""
+    named = explanation.shapes.filter(
+        pl.col("kind").is_in(ONE_FEATURE_KINDS), pl.col("term") != pl.col("feature")
+    )
+    return Table(
+        ("term", "feature"), named.select("term", "feature").unique(maintain_order=True).rows()
+    )
 
 
 def linear_effects(explanation: Explanation, units: Units) -> Table:

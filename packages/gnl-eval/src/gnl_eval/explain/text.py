@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 ABSENT = "-"
-_NUMERIC = re.compile(r"-$|[-+]?\d[\d,.]*(e[-+]\d+)?%?($| \(| to )")
+_NUMERIC = re.compile(r"-$|[-+]?\d[\d,.]*(e[-+]\d+)?%?($| \(| to | of )")
 
 
 def printable(text: object) -> str:

@@ -29,8 +29,8 @@ def judge(evidence: Evidence) -> Verdict:
         )
     limits = Thresholds(**bundle.contract["gate"])
     _check_fits(evidence)
-    evidence.check_cells(list(evidence.runs))
     contrast = evidence.contrast(limits.candidate, limits.reference)
+    evidence.check_cells(list(evidence.runs))
     if contrast.seeds and not all(name in contrast.scores for name in SIGNALS):
         raise EvalError(
             f"{limits.candidate} and {limits.reference} have no NLL that can be compared. The gate "

@@ -8,14 +8,15 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.groups import age_band, hour_of_day
+from gnl_eval.forecast import Forecast
 from gnl_eval.paired import paired_test
 from gnl_eval.runs.bundle import Bundle
-from gnl_eval.runs.layout import SavedRun
 from gnl_eval.runs.record import fair_coverage
 from gnl_eval.scoring import cell_losses, likelihood_kinds
 
 # The scores that are means of a loss per cell, and that loss's column.
 _LOSSES = {"nll": "nll", "crps": "crps", "mae": "absolute_error"}
+_CELL = ["time", "node", "horizon", "y"]
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,7 @@ class _Losses:
     likelihood: set[str]
 
     @classmethod
-    def read(cls, run: SavedRun) -> "_Losses":
-        forecast = run.forecast()
+    def of(cls, forecast: Forecast) -> "_Losses":
         cells = cell_losses(forecast)
         means = [pl.col(c).mean().alias(name) for name, c in _LOSSES.items() if c in cells.columns]
         groups = {
@@ -100,7 +100,7 @@ class _Losses:
 
 
 class Evidence:
-    """A study's finished runs, by arm and seed, each read at most once."""
+    """A study's finished runs, by arm and seed, whose losses are worked out at most once."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -113,7 +113,8 @@ class Evidence:
         keys = [(arm, seed) for arm in arms for seed in self.runs[arm]]
         for arm, seed in keys:
             if (arm, seed) not in self._cells:
-                self._cells[arm, seed] = _fingerprint(self.runs[arm][seed])
+                table = self.runs[arm][seed].table("forecast", _CELL)
+                self._cells[arm, seed] = _fingerprint(table)
         for key in keys[1:]:
             if self._cells[key] != self._cells[keys[0]]:
                 first, other = (
@@ -132,12 +133,12 @@ class Evidence:
 
     def contrast(self, candidate: str, reference: str) -> Contrast:
         """Candidate minus reference on the test part; empty if they share no finished seed."""
-        self.check_cells([candidate, reference])
         seeds = self.shared_seeds(candidate, reference)
         if not seeds:
             return Contrast([], {}, {})
         arms = (candidate, reference)
         ours, theirs = ([self._read(arm, seed) for seed in seeds] for arm in arms)
+        self.check_cells([candidate, reference])
         metrics = [[_scores(self.runs[arm][s].document("metrics")) for s in seeds] for arm in arms]
         names = [n for n in metrics[0][0] if all(m[n] is not None for arm in metrics for m in arm)]
         if any(run.likelihood != ours[0].likelihood for run in (*ours, *theirs)):
@@ -156,13 +157,15 @@ class Evidence:
 
     def _read(self, arm: str, seed: int) -> _Losses:
         if (arm, seed) not in self._losses:
-            self._losses[arm, seed] = _Losses.read(self.runs[arm][seed])
+            table = self.runs[arm][seed].table("forecast").drop_nulls("y")
+            self._cells[arm, seed] = _fingerprint(table)
+            self._losses[arm, seed] = _Losses.of(Forecast.from_table(table))
         return self._losses[arm, seed]
 
 
-def _fingerprint(run: SavedRun) -> tuple[int, int]:
+def _fingerprint(table: pl.DataFrame) -> tuple[int, int]:
     """The count of scored cells, and a hash of them that ignores their order."""
-    cells = run.table("forecast", ["time", "node", "horizon", "y"]).drop_nulls("y")
+    cells = table.select(_CELL).drop_nulls("y")
     cells = cells.cast({"node": pl.String, "horizon": pl.Int64})
     return len(cells), int(cells.hash_rows().to_numpy().sum())
 

@@ -13,8 +13,7 @@ from gnl_eval.gate.rules import LABELS, Finding, Thresholds, change_text, interv
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 _AFTER_PASS = (
-    "Replicate on PEMS-BAY (gnl probe run --data pems-bay --after THIS_FOLDER), then run the "
-    "matrix, the Bayesian stream and the health track."
+    "Replicate on PEMS-BAY, then run the matrix, the Bayesian stream and the health track."
 )
 _OTHERWISE = (
     "Diagnose before building on the graph: see where it helps and hurts, by node, time of day "

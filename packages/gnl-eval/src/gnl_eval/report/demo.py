@@ -73,7 +73,7 @@ def write_demo_report(
     return page.publish(Path(folder))
 
 
-def align_truth(shapes: pl.DataFrame, true_shapes: pl.DataFrame) -> pl.DataFrame:
+def _align_truth(shapes: pl.DataFrame, true_shapes: pl.DataFrame) -> pl.DataFrame:
     """The truth on each learned shape's grid, centred as that is, beside it as `learned`."""
     aligned = []
     for (parameter, term), true in (
@@ -88,13 +88,19 @@ def align_truth(shapes: pl.DataFrame, true_shapes: pl.DataFrame) -> pl.DataFrame
 
 
 def _add_shapes(page: Page, explanation: Explanation, true_shapes: pl.DataFrame) -> None:
-    truth = align_truth(explanation.shapes.filter(horizon=explanation.horizons[0]), true_shapes)
+    truth = _align_truth(explanation.shapes.filter(horizon=explanation.horizons[0]), true_shapes)
     page.text(
         "Learned shapes are solid, over the true ones dashed; both are centred on the "
         "training data.",
         explanations.DENSITY_READING,
         "A term with no dashed line has no true effect, and should be nearly flat.",
     )
+    lacking = true_shapes.join(truth, on=["parameter", "term"], how="anti")["term"].unique().sort()
+    if len(lacking):
+        page.text(
+            f"The model has no term named as the true effect of {listing(list(lacking))}, so "
+            "other terms take it up."
+        )
     rows = []
     for name, units in parameter_units(explanation.family).items():
         planted = set(truth.filter(parameter=name)["term"])

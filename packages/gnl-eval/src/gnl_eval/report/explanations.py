@@ -14,6 +14,7 @@ from gnl_eval.report.page import Page
 DENSITY_READING = "The grey strip is the density of the training data, on a square-root scale."
 _ALL_LARGE = 9  # up to this many terms, none is a thumbnail
 _MOST_ROWS = 10
+_MOST_SLOPES = 3
 _KIND_READINGS = {
     "pair": "A pair term is a surface, with dots where the data are common.",
     "node_profile": "A profile by node has a line a node, the three strongest in colour.",
@@ -82,6 +83,13 @@ def add_importance(page: Page, explanation: Explanation) -> None:
     )
 
 
+def add_features(page: Page, explanation: Explanation) -> None:
+    """What the terms' names stand for."""
+    if (features := tables.feature_table(explanation)).rows:
+        page.subsection("What the terms measure")
+        page.table(features)
+
+
 def add_shapes(page: Page, explanation: Explanation) -> None:
     """Every term of every parameter: the largest in full, and the rest as thumbnails."""
     shapes = explanation.shapes
@@ -117,11 +125,16 @@ def _add_parameter(page: Page, explanation: Explanation, units: Units, large: in
         else "",
     )
     if rest := terms[large:]:
+        # Sorted slopes all look alike, and a model may have dozens.
+        unseen = [t["term"][0] for t in rest if t["kind"][0] == "node_slope"][_MOST_SLOPES:]
         page.figure(
             f"other_shapes_{name}",
-            plots.shape_thumbnails(units, rest),
+            plots.shape_thumbnails(units, [t for t in rest if t["term"][0] not in unseen]),
             f"The {count(len(rest), 'smaller term')} of {name}",
             "Each has its own scale, with its range beneath.",
+            f"Of them, {count(len(unseen), 'lesser slope')} by node are drawn only by plot_shapes."
+            if unseen
+            else "",
         )
     page.table(tables.linear_effects(explanation, units))
     page.bullets(tables.level_effects(explanation, units))

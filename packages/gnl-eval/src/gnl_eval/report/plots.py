@@ -21,7 +21,7 @@ from gnl_eval.report.canvas import (
     short,
     styled,
 )
-from gnl_eval.report.terms import draw_term, finish_effect_axis, is_curve
+from gnl_eval.report.terms import draw_term, finish_effect_axis, is_curve, term_units
 from gnl_eval.runs.record import RunRecord
 
 _MOST_BARS = 10
@@ -61,7 +61,7 @@ def shape_panels(
     panels: list[tuple[Units, pl.DataFrame]], truth: pl.DataFrame | None = None
 ) -> Figure:
     """Terms in full: the first horizon, the others as thin lines, and any `truth` dashed."""
-    figure, axes = grid(len(panels), height=2.45, margins=(0.72, 0.52, 0.14, 0.42))
+    figure, axes = grid(len(panels), height=2.5, margins=(0.8, 0.6, 0.14, 0.42))
     has_legend = False
     for ax, (units, term) in zip(axes, panels, strict=True):
         first, *later = term.sort("horizon", maintain_order=True).partition_by("horizon")
@@ -81,7 +81,7 @@ def shape_panels(
             _add_truth(ax, truth.filter(parameter=units.parameter), term["term"][0])
         if is_curve(first) and len(ax.lines) > 1 and not has_legend:
             has_legend = bool(ax.legend(loc="best", handlelength=1.6))
-        finish_effect_axis(ax, units)
+        finish_effect_axis(ax, term_units(term, units))
         ax.set_title(short(f"{units.parameter}: {term['term'][0]}", 36), pad=13 if ax.images else 6)
     return figure
 
@@ -90,8 +90,9 @@ def _add_truth(ax: Axes, truth: pl.DataFrame, term: str) -> None:
     line = truth.filter(term=term)
     if len(line):
         ax.plot(line["x"], line["value"], "--", color=INK, lw=1.1, label="true", zorder=4)
-    else:  # on the scale of the true effects, so that noise looks as small as it is
-        ax.update_datalim([(0, value) for value in truth["value"]], updatex=False)
+    elif len(truth):  # on the scale of the smallest true effect, so that noise looks like noise
+        reach = truth.group_by("term").agg(pl.col("value").abs().max())["value"].min()
+        ax.update_datalim(np.array([[0, -1], [0, 1]]) * reach, updatex=False)
 
 
 def shape_thumbnails(units: Units, terms: list[pl.DataFrame]) -> Figure:
@@ -100,9 +101,10 @@ def shape_thumbnails(units: Units, terms: list[pl.DataFrame]) -> Figure:
     for ax, term in zip(axes, terms, strict=True):
         first = term.filter(pl.col("horizon") == pl.col("horizon").min())
         draw_term(ax, first, units)
-        finish_effect_axis(ax, units)
+        finish_effect_axis(ax, term_units(term, units))
         values = first["value"].to_numpy()
-        low, high = (effect_text(end, bool(units.ratio)) for end in (values.min(), values.max()))
+        is_ratio = bool(term_units(term, units).ratio)
+        low, high = (effect_text(end, is_ratio) for end in (values.min(), values.max()))
         ax.text(0, 1.08, short(term["term"][0], 23), size=7.5, transform=ax.transAxes)
         ax.text(0, -0.2, f"{low} to {high}", size=7, color=MUTED, transform=ax.transAxes)
     return figure
@@ -111,7 +113,8 @@ def shape_thumbnails(units: Units, terms: list[pl.DataFrame]) -> Figure:
 def importance_bars(explanation: Explanation) -> Figure:
     """The standard deviations of each parameter's largest terms, at the first horizon."""
     first = explanation.importance.filter(horizon=explanation.horizons[0])
-    parts = [part.head(_MOST_BARS) for part in first.partition_by("parameter")]
+    shown = (pl.int_range(pl.len()) < _MOST_BARS) | (pl.col("term") == GRAPH_TERM)
+    parts = [part.filter(shown) for part in first.partition_by("parameter")]
     most = max(map(len, parts))
     figure, axes = grid(len(parts), 2, 0.5 + 0.19 * most, (1.9, 0.14, 0.6, 0.34), bare=True)
     for ax, part in zip(axes, parts, strict=True):

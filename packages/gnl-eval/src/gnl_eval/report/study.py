@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 import polars as pl
 
 from gnl_eval.errors import EvalError
+from gnl_eval.explain.tables import SCORE_NAMES
 from gnl_eval.explain.text import ABSENT, Table, listing, number
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import LABELS, Thresholds, change_text, interval_text
@@ -14,14 +15,8 @@ from gnl_eval.report.canvas import styled
 from gnl_eval.report.page import Page
 from gnl_eval.runs.bundle import Bundle
 
-_COLUMNS = {
-    "nll": "NLL",
-    "crps": "CRPS",
-    "mae": "MAE",
-    "rmse": "RMSE",
-    "coverage_0.9": "90% coverage",
-    "pit_ks": "PIT KS",
-}
+_CALIBRATION = {"coverage_0.9": "90% coverage", "pit_ks": "PIT KS"}
+_VALIDATION = {"validation_crps": "validation CRPS", "validation_mae": "validation MAE"}
 
 
 @styled()
@@ -139,34 +134,32 @@ def _add_scores(page: Page, bundle: Bundle) -> None:
     finished = bundle.results().filter(status="finished")
     if finished.is_empty():
         return
-    rows = [
-        (
-            arm["model"][0],
-            f"{len(arm)} of {len(bundle.contract['seeds'])}",
-            *(_mean_and_spread(arm[column]) for column in (*_COLUMNS, "validation_crps")),
-            ABSENT if arm["parameters"].has_nulls() else f"{arm['parameters'][0]:,}",
-        )
-        for arm in finished.partition_by("model")
-    ]
     page.section("Scores")
     page.text(
         "Test scores in the data's original units: the mean over seeds, with their standard",
         "deviation in brackets. To choose between arms, use the validation score. The NLL of a",
         "density does not compare with that of counts. Every run is in results.csv.",
     )
-    page.table(
-        Table(("arm", "seeds", *_COLUMNS.values(), "validation CRPS", "parameters"), rows).trimmed()
-    )
+    arms = finished.partition_by("model")
+    rows = [
+        (
+            arm["model"][0],
+            f"{len(arm)} of {len(bundle.contract['seeds'])}",
+            ABSENT if arm["parameters"].has_nulls() else f"{arm['parameters'][0]:,}",
+            *(_mean_and_spread(arm[column]) for column in SCORE_NAMES),
+        )
+        for arm in arms
+    ]
+    page.table(Table(("arm", "seeds", "parameters", *SCORE_NAMES.values()), rows).trimmed())
+    others = _CALIBRATION | _VALIDATION
+    rest = [(arm["model"][0], *(_mean_and_spread(arm[c]) for c in others)) for arm in arms]
+    page.table(Table(("arm", *others.values()), rest).trimmed())
 
 
 def _mean_and_spread(scores: pl.Series) -> str:
     if scores.has_nulls():
         return ABSENT
-    mean = (
-        f"{fmean(scores):.3f}"
-        if scores.name in ("coverage_0.9", "pit_ks")
-        else number(fmean(scores))
-    )
+    mean = f"{fmean(scores):.3f}" if scores.name in _CALIBRATION else number(fmean(scores))
     if len(scores) == 1 or "e" in mean:
         return mean
     return f"{mean} ({stdev(scores):.{len(mean.partition('.')[2])}f})"

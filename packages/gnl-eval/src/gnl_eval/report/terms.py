@@ -3,13 +3,16 @@
 A panel with its axes switched off is a thumbnail, and gets the drawing without labels.
 """
 
+import textwrap
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
+from gnl_eval.explain.text import printable
 from gnl_eval.explain.units import Units
 from gnl_eval.report.canvas import (
     BLUE,
@@ -24,6 +27,7 @@ from gnl_eval.report.canvas import (
 )
 
 _DENSITY_HEIGHT = 0.16  # of the panel
+_DENSITY_BINS = 40
 _MOST_NAMES = 12
 _MOST_PROFILES = 60
 _PIXELS = 72
@@ -32,6 +36,11 @@ _PIXELS = 72
 def draw_term(ax: Axes, term: pl.DataFrame, units: Units) -> None:
     """Draw a term's rows of the shapes table, at one horizon."""
     _DRAW.get(term["kind"][0], _curve)(ax, term, units)
+
+
+def term_units(term: pl.DataFrame, units: Units) -> Units:
+    """A slope stays in link units: per tiny or huge unit, its ratio overflows or rounds to 1."""
+    return replace(units, ratio=None) if term["kind"][0] == "node_slope" else units
 
 
 def is_curve(term: pl.DataFrame) -> bool:
@@ -52,10 +61,14 @@ def finish_effect_axis(ax: Axes, units: Units) -> None:
     ax.set_ylabel(ax.get_ylabel() or units.axis)
     if units.ratio:
         # Round ratios, at their places on the link's scale, so that 2 and 1/2 look equally far.
-        ticks = [t for t in ax.get_yticks() if ax.get_ylim()[0] <= t <= ax.get_ylim()[1]]
-        step = 10.0 ** np.floor(np.log10(span / 3.5))
-        rounded = (round(r / step) * step if span < 2 else float(f"{r:.1g}") for r in np.exp(ticks))
-        ratios = sorted({ratio for ratio in rounded if ratio > 0})
+        bottom, top = ax.get_ylim()
+        if span < 1:
+            ratios = ax.yaxis.get_major_locator().tick_values(np.exp(bottom), np.exp(top))
+        else:
+            ratios = [float(f"{ratio:.1g}") for ratio in np.exp(ax.get_yticks())]
+        ratios = sorted(
+            {r for r in (1.0, *np.round(ratios, 12)) if r > 0 and bottom <= np.log(r) <= top}
+        )
         ax.set_yticks(np.log(ratios), [f"{ratio:g}" for ratio in ratios])
 
 
@@ -67,7 +80,10 @@ def _curve(ax: Axes, term: pl.DataFrame, units: Units) -> None:
     if x[-1] > x[0]:
         ax.set_xlim(x[0], x[-1])
         edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
-        _density(ax, edges, term["share"].fill_null(0).to_numpy())
+        # Even bins, so that a spike on one knot, such as a count's zero, is wide enough to see.
+        bins = np.linspace(x[0], x[-1], _DENSITY_BINS + 1)
+        below = np.interp(bins, edges, np.append(0, term["share"].fill_null(0).cum_sum()))
+        _density(ax, bins, np.diff(below).clip(0))
     _label(ax, term)
 
 
@@ -82,7 +98,7 @@ def _node_values(ax: Axes, term: pl.DataFrame, units: Units) -> None:
     _dots(ax, term, term["node"].to_list())
     ax.set_xlabel(f"{len(term):,} nodes, lowest to highest")
     if term["kind"][0] == "node_slope":
-        ax.set_ylabel(f"{units.ratio or 'slope'} per unit")
+        ax.set_ylabel("slope, in link units per unit")
 
 
 def _dots(ax: Axes, term: pl.DataFrame, names: list[str]) -> None:
@@ -166,7 +182,7 @@ def _surface(ax: Axes, term: pl.DataFrame, units: Units) -> None:
     ax.plot(common["x"], common["x2"], ".", color=MUTED, ms=1.5, scalex=False, scaley=False)
     ends = [effect_text(end, bool(units.ratio)) for end in (-limit, limit)]
     colour_key(ax, (0.35, 1.045, 0.3), ends, signed=True)
-    ax.set_ylabel(short(term["feature2"][0] or "", 26))
+    ax.set_ylabel(_two_lines(term["feature2"][0], 28))
     _label(ax, term)
 
 
@@ -191,8 +207,7 @@ def _seed_band(ax: Axes, x: np.ndarray, term: pl.DataFrame) -> None:
 
 def _density(ax: Axes, edges: np.ndarray, share: np.ndarray) -> None:
     # The square root keeps the rest visible beside a spike, such as readings capped at a limit.
-    widths = np.diff(edges)
-    height = np.sqrt(share / np.maximum(widths, widths.sum() / 200))
+    height = np.sqrt(share)
     if height.max() > 0:
         steps = np.repeat(height / height.max() * _DENSITY_HEIGHT, 2)
         corners = np.column_stack([np.repeat(edges, 2), np.pad(steps, 1)])
@@ -200,7 +215,11 @@ def _density(ax: Axes, edges: np.ndarray, share: np.ndarray) -> None:
 
 
 def _label(ax: Axes, term: pl.DataFrame) -> None:
-    ax.set_xlabel(short(term["feature"][0] or "", 42))
+    ax.set_xlabel(_two_lines(term["feature"][0], 38))
+
+
+def _two_lines(label: str | None, width: int) -> str:
+    return textwrap.fill(printable(label or ""), width, max_lines=2, placeholder="…")
 
 
 _DRAW: dict[str, Callable[[Axes, pl.DataFrame, Units], None]] = {

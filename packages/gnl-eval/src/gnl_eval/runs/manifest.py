@@ -10,6 +10,7 @@ from gnl_eval.errors import EvalError
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+LOCK = ".gnl-lock"
 
 
 def digest(content: bytes) -> str:
@@ -18,8 +19,9 @@ def digest(content: bytes) -> str:
 
 
 def files_under(folder: Path) -> list[str]:
-    """Every file below a folder, as sorted relative names."""
-    return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
+    """Every file below a folder but the locks, as sorted relative names."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != LOCK)
+    return sorted(path.relative_to(folder).as_posix() for path in files)
 
 
 def describe(

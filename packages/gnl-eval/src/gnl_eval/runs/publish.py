@@ -16,9 +16,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from gnl_eval.errors import EvalError
-from gnl_eval.runs.manifest import MANIFEST, files_under, find_manifest, owned_files
+from gnl_eval.runs.manifest import LOCK, MANIFEST, files_under, find_manifest, owned_files
 
-_LOCK = ".gnl-lock"
 _STAGING = ".gnl-staging"
 _READY = ".gnl-ready"
 
@@ -27,7 +26,7 @@ _READY = ".gnl-ready"
 def locked(folder: Path, shown: Path | None = None) -> Iterator[None]:
     """Keep other writers out of an existing folder. The lock dies with its process."""
     # One lock object per path and thread, so that a holder may take it again.
-    lock = FileLock(folder.resolve() / _LOCK, timeout=0.2, is_singleton=True)
+    lock = FileLock(folder.resolve() / LOCK, timeout=0.2, is_singleton=True)
     try:
         lock.acquire()
     except Timeout:
