@@ -267,7 +267,7 @@ def test_the_demo_reads_in_order_and_scores_the_shapes_against_the_truth(tmp_pat
         "namlss": make_record(model="namlss", seed=1),
         "point_gnn": make_record(family=None, model="point_gnn"),
     }
-    sign = pl.col("parameter").replace_strict({"mu": 1, "sigma": -1})
+    sign = pl.col("parameter").replace_strict({"mu": 1, "sigma": -4})
     truth = shapes.filter(term="current").select(
         "parameter", "term", "x", value=sign * pl.col("value") + 5
     )
@@ -288,6 +288,7 @@ def test_the_demo_reads_in_order_and_scores_the_shapes_against_the_truth(tmp_pat
     }
     assert float(re.search(r"\| mu \| current \| 1.00 \| (\S+)", text)[1]) < 1e-12
     assert "| sigma | current | -1.00 |" in text
+    assert "one fitted factor, 0.25." in text
     assert f"NLL by {ours.metrics['nll'] - runs['namlss'].metrics['nll']:+.3f}" in text
     for name, run in runs.items():
         write_run(tmp_path / "runs" / name, run, {}, report=False)

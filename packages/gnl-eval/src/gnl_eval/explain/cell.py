@@ -97,7 +97,7 @@ def format_cell(cell: dict[str, Any]) -> str:
     blocks = ["\n".join(lines)]
     for name, units in parameter_units(cell["family"]).items():
         parameter = cell["parameters"][name]
-        heading = f"{name} = {number(parameter['value'])}: {units.role}, {units.link} link"
+        heading = f"{name} = {units.inverse('eta')} = {number(parameter['value'])}: {units.role}"
         blocks.append(f"{heading}\n{_term_table(parameter, units).text()}")
         if parameter["neighbours"]:
             blocks.append(_neighbour_table(parameter["neighbours"]).text())

@@ -55,7 +55,7 @@ def _parameter(explanation: Explanation, units: Units) -> list[str]:
         f"{'mean ' if term == 'offset' else ''}{term} {number(mean)}"
         for term, mean in explanation.fixed.filter(**key).select("term", "mean").iter_rows()
     ]
-    lines = [tables.formula(explanation, units), "; ".join(fixed)]
+    lines = [tables.formula(explanation, units), units.link_note, "; ".join(fixed)]
     terms = tables.term_table(explanation.ranking(units.parameter, explanation.horizons[0]))
     blocks = [_sentences(units.title, [line for line in lines if line])]
     blocks += [t.text() for t in (terms, tables.linear_effects(explanation, units)) if t.rows]

@@ -107,10 +107,7 @@ def formula(explanation: Explanation, units: Units, most: int = 12) -> str:
         terms.append(f"{len(shapes) - most} more")
     if GRAPH_TERM in effects:
         terms.append(GRAPH_TERM)
-    eta = " + ".join(terms)
-    return f"{units.parameter} = " + {"identity": eta, "log": f"exp({eta})"}.get(
-        units.link, f"{'logistic' if units.link == 'logit' else units.link}({eta})"
-    )
+    return f"{units.parameter} = {units.inverse(' + '.join(terms))}"
 
 
 def term_table(ranking: pl.DataFrame) -> Table:

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 from gnl_eval.families import get_family
 
+_LINK_NOTES = {
+    "softplus": "The unit is a constant of the fit, which carries the data's own scale.",
+    "bounded": "A bounded link is a logistic curve between limits that keep the variance finite.",
+}
+
 
 @dataclass(frozen=True)
 class Units:
@@ -25,6 +30,18 @@ class Units:
     def title(self) -> str:
         """Such as "sigma: scale, softplus link"."""
         return f"{self.parameter}: {self.role}, {self.link} link"
+
+    @property
+    def link_note(self) -> str:
+        """A sentence on what `inverse` names, where that is not plain."""
+        return _LINK_NOTES.get(self.link, "")
+
+    def inverse(self, eta: str) -> str:
+        """How the parameter follows from its predictor, such as "exp(eta)"."""
+        if self.link == "identity":
+            return eta
+        names = {"log": "exp", "logit": "logistic", "softplus": "unit * softplus"}
+        return f"{names.get(self.link, self.link)}({eta})"
 
     @property
     def axis(self) -> str:

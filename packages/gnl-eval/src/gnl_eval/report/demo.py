@@ -43,10 +43,7 @@ def write_demo_report(
     )
     page.section("Decomposition")
     explanations.add_decomposition(page, explanation)
-    page.text(
-        "Each f is a learned shape of one of the node's own features. The graph term is what "
-        "its neighbours add."
-    )
+    page.text("A shape sees only the node's own data. The graph term is what its neighbours add.")
     page.section("Local shapes")
     _add_shapes(page, explanation, true_shapes)
     page.section("Graph contributions")
@@ -87,6 +84,16 @@ def _align_truth(shapes: pl.DataFrame, true_shapes: pl.DataFrame) -> pl.DataFram
     return pl.concat(aligned) if aligned else shapes.clear().with_columns(learned="value")
 
 
+def _in_the_models_unit(truth: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """The simulation's softplus has no unit in front of it, and the model's has."""
+    weighted = truth["share"] * truth["value"]
+    factor = abs((weighted.dot(truth["learned"]) or 0) / (weighted.dot(truth["value"]) or 1))
+    return truth.with_columns(pl.col("value") * factor), (
+        "The model's unit is not the simulation's, so the true shapes share one fitted factor, "
+        f"{number(factor, 2)}. Their forms and relative sizes are checked, not their overall size."
+    )
+
+
 def _add_shapes(page: Page, explanation: Explanation, true_shapes: pl.DataFrame) -> None:
     truth = _align_truth(explanation.shapes.filter(horizon=explanation.horizons[0]), true_shapes)
     page.text(
@@ -98,20 +105,23 @@ def _add_shapes(page: Page, explanation: Explanation, true_shapes: pl.DataFrame)
     lacking = true_shapes.join(truth, on=["parameter", "term"], how="anti")["term"].unique().sort()
     if len(lacking):
         page.text(
-            f"The model has no term named as the true effect of {listing(list(lacking))}, so "
+            f"The model has no term for the true effect of {listing(list(lacking))}, so "
             "other terms take it up."
         )
     rows = []
     for name, units in parameter_units(explanation.family).items():
-        planted = set(truth.filter(parameter=name)["term"])
+        own, scaling = truth.filter(parameter=name), ""
+        if units.link == "softplus" and len(own):
+            own, scaling = _in_the_models_unit(own)
+        planted = set(own["term"])
         terms = sorted(
             plots.ranked_shapes(explanation, name), key=lambda t: t["term"][0] not in planted
         )
         if not terms:
             continue
-        figure = plots.shape_panels([(units, term) for term in terms], truth)
-        page.figure(f"local_shape_{name}", figure, f"The shapes of {name}", units.reading)
-        for term in truth.filter(parameter=name).partition_by("term"):
+        figure = plots.shape_panels([(units, term) for term in terms], own)
+        page.figure(f"local_shape_{name}", figure, f"The shapes of {name}", units.reading, scaling)
+        for term in own.partition_by("term"):
             learned, true, share = (term[c].to_numpy() for c in ("learned", "value", "share"))
             error = np.average((learned - true) ** 2, weights=share) ** 0.5
             correlation = weighted_correlation(learned, true, share)

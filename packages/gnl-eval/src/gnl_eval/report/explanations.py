@@ -27,8 +27,10 @@ def add_decomposition(page: Page, explanation: Explanation) -> None:
         "Before its link, each parameter is exactly the sum of its terms. Every learned term",
         "averages zero on the training data, so it reads as a departure from the usual.",
     )
-    for units in parameter_units(explanation.family).values():
-        page.formula(tables.formula(explanation, units, most=5))
+    parameters = parameter_units(explanation.family).values()
+    for units in parameters:
+        page.formula(tables.formula(explanation, units, most=3))
+    page.text("Each f is a learned shape.", *dict.fromkeys(units.link_note for units in parameters))
 
 
 def add_importance(page: Page, explanation: Explanation) -> None:

@@ -51,9 +51,10 @@ def _headline(record: RunRecord) -> list[str]:
     if (coverage := fair_coverage(metrics)) is None:
         sentences.append("These are point forecasts, with no intervals to check.")
     else:
-        reading = (
-            "too narrow" if coverage < 0.88 else "too wide" if coverage > 0.92 else "about right"
-        )
+        # Two points either way, or two standard errors where the cells are few.
+        slack = max(0.02, 2 * (0.9 * 0.1 / metrics["n"]) ** 0.5)
+        miss = "too narrow" if coverage < 0.9 else "too wide"
+        reading = miss if abs(coverage - 0.9) > slack else "about right"
         basis = ", judged by the PIT" if metrics.get("pit_coverage") else ""
         sentences.append(
             f"The 90% intervals cover {percent(coverage)} of them{basis}, so they are {reading}."
