@@ -100,7 +100,8 @@ def _add_shapes(page: Page, explanation: Explanation, true_shapes: pl.DataFrame)
         "Learned shapes are solid, over the true ones dashed; both are centred on the "
         "training data.",
         explanations.DENSITY_READING,
-        "A term with no dashed line has no true effect, and should be nearly flat.",
+        "No effect was planted in a term with no dashed line. Where it is not flat, it has taken",
+        "up part of a term that it overlaps, or the added doubt after a missing reading.",
     )
     lacking = true_shapes.join(truth, on=["parameter", "term"], how="anti")["term"].unique().sort()
     if len(lacking):
