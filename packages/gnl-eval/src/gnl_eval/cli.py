@@ -119,7 +119,9 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
         held_out = load(on or forecasts, Part.validation, observations)
         forecast = load(forecasts, Part.test, observations)
         with _about(on or forecasts):
-            conformal = Conformal.fit(held_out, _levels(quantiles), ["horizon", *_split(by or [])])
+            conformal = Conformal.fit(
+                held_out, parse_levels(quantiles), ["horizon", *_split(by or [])]
+            )
         result: dict[str, Any] = {"output": str(output), "uncalibrated": None, "calibrated": None}
         text = f"Wrote {output}."
         with _about(forecasts):
@@ -210,7 +212,8 @@ def _split(values: list[str]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
-def _levels(text: str | None) -> list[float] | None:
+def parse_levels(text: str | None) -> list[float] | None:
+    """The value of `--quantiles` as numbers."""
     try:
         return None if text is None else [float(level) for level in _split([text])]
     except ValueError:

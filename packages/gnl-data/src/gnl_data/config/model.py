@@ -52,7 +52,7 @@ class TrainingConfig(Settings):
     seed: int = Field(default=0, ge=0, lt=2**32)
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     loss: Literal["blend", "likelihood"] | None = None
-    """`blend` adds the errors of the median and the mean to the likelihood."""
+    """`blend` adds the errors of the mean and of central quantiles to the likelihood."""
     members: int | None = Field(default=None, ge=1, le=100)
     """Fits from different seeds, averaged in link space."""
     steps: int | None = Field(default=None, ge=0)

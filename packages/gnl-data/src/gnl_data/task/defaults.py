@@ -65,7 +65,9 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
         # Small counts are too noisy to difference; their recent means carry the signal.
         names = ["current", *(f"lag_{k + 1}" for k in lags[:2]), *(f"mean_{k}" for k in windows)]
     else:
-        names = ["current", *(f"change_{k}" for k in lags), *(f"vs_mean_{k}" for k in windows)]
+        # A change that a window's mean and the shorter changes add up to could not be told apart.
+        changes = [f"change_{k}" for k in lags if k not in windows[:1]]
+        names = ["current", *changes, *(f"vs_mean_{k}" for k in windows)]
         names += [f"volatility_{k}" for k in windows[:2]]
         if task.training_cells >= RICH:
             names += [f"vs_{end}_{k}" for k in windows[1:2] for end in ("max", "min")]
@@ -75,7 +77,7 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
             names += [f"seasonal_gap_{round(length)}", f"seasonal_change_{round(length)}"]
     cycle = cycle_length(cycles, task.period)
     if cycle and rows >= MIN_CYCLES * cycle and "usual" not in config.omit:
-        names += ["usual", "usual_change", "usual_gap"]
+        names += ["usual" if counts else "usual_gap", "usual_change"]
         if task.training_cells >= RICH:
             names += ["usual_trend", "usual_spread", f"vs_usual_{long}"]
     return [*names, "input_age"]

@@ -64,6 +64,10 @@ class Family(ABC):
         """The median; NumPy only unless `has_closed_median`."""
         return self.quantile(0.5, params)
 
+    def at_normal_score(self, z: float, params: Params, xp: Namespace = np) -> Array | None:
+        """The quantile at the level where a standard normal has `z`, if that has a closed form."""
+        return None
+
     @abstractmethod
     def log_density(self, y: Array, params: Params, xp: Namespace = np) -> Array:
         """The log density, or for counts the log probability, of y within the support."""

@@ -38,9 +38,10 @@ class JohnsonSU(Family):
         return params["mu"] - params["sigma"] * shift
 
     def median(self, params: Params, xp: Namespace = np) -> Array:
-        # torch's exp is several times faster than its sinh.
-        growth = xp.exp(params["nu"] / params["tau"])
-        return params["mu"] - 0.5 * params["sigma"] * (growth - 1 / growth)
+        return self.at_normal_score(0.0, params, xp)
+
+    def at_normal_score(self, z: float, params: Params, xp: Namespace = np) -> Array:
+        return params["mu"] + params["sigma"] * xp.sinh((z - params["nu"]) / params["tau"])
 
     def variance(self, params: Params) -> np.ndarray:
         excess = np.expm1(1 / np.square(params["tau"]))
@@ -51,8 +52,7 @@ class JohnsonSU(Family):
         return ndtr(params["nu"] + params["tau"] * np.arcsinh((y - params["mu"]) / params["sigma"]))
 
     def quantile(self, level: Array, params: Params) -> np.ndarray:
-        standard = np.sinh((ndtri(level) - params["nu"]) / params["tau"])
-        return params["mu"] + params["sigma"] * standard
+        return self.at_normal_score(ndtri(level), params)
 
     def crps(self, y: Array, params: Params) -> np.ndarray:
         # CRPS = y (2 F(y) - 1) + 2 E[Y; Y > y] - 2 E[Y F(Y)], and Y is a difference of two

@@ -55,6 +55,9 @@ class Normal(Family):
     def median(self, params: Params, xp: Namespace = np) -> Array:
         return params["mu"]
 
+    def at_normal_score(self, z: float, params: Params, xp: Namespace = np) -> Array:
+        return params["mu"] + params["sigma"] * z
+
     def variance(self, params: Params) -> np.ndarray:
         return np.square(params["sigma"])
 
@@ -62,7 +65,7 @@ class Normal(Family):
         return special.ndtr((y - params["mu"]) / params["sigma"])
 
     def quantile(self, level: Array, params: Params) -> np.ndarray:
-        return params["mu"] + params["sigma"] * special.ndtri(level)
+        return self.at_normal_score(special.ndtri(level), params)
 
     def crps(self, y: Array, params: Params) -> np.ndarray:
         sigma = params["sigma"]

@@ -8,6 +8,10 @@ from gnl_data.task.task import Task
 from gnl_models.base import Plan
 
 
+# The blend pulls about this many times as hard as the likelihood, and the priors must keep up.
+_BLEND_STEEPNESS = 4
+
+
 @dataclass(frozen=True)
 class Budget:
     """`batch` counts time steps. Training ends at `stop`, on a schedule laid out for `steps`.
@@ -28,20 +32,21 @@ def plan_budget(task: Task, plan: Plan) -> Budget:
     """Fill in what the user left open. A refit keeps the schedule and stop of the first fit."""
     given, cells, full = plan.training, task.training_cells, plan.model.recipe == "full"
     batch_cells = np.clip(10 * cells**0.5, 512, 6_600 if full else 3_300)
-    steps = np.clip(2_400 * (cells / 4.6e6) ** 0.35, 400, 5_000) * (1 if full else 0.6)
+    steps = np.clip(1_800 * (cells / 4.6e6) ** 0.3, 400, 5_000)
     # Horizons take turns, and share most of what they learn.
-    steps = max(steps, 400) * min(len(task.horizons), 4) ** 0.6
+    steps = steps * min(len(task.horizons), 4) ** 0.6
     steps = round(steps) if given.steps is None else given.steps
     stop = steps
     if plan.chosen:
         steps, stop = plan.chosen["steps"], plan.chosen["best_step"]
     can_blend = plan.family is not None and plan.family.support == "real"
+    blend = can_blend and (given.loss == "blend" or (given.loss is None and full))
     return Budget(
         steps=steps,
         stop=stop,
         batch=given.batch or max(round(batch_cells / len(task.panel.nodes)), 2),
         members=given.members or (2 if full else 1),
         learning_rate=given.learning_rate or 0.02,
-        penalty=given.shrinkage / cells,
-        blend=can_blend and (given.loss == "blend" or (given.loss is None and full)),
+        penalty=given.shrinkage / cells * (_BLEND_STEEPNESS if blend else 1),
+        blend=blend,
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,10 @@ from gnl_eval.families.base import Family
 
 # The blend's weights on the median's absolute error and the mean's squared one, in units of a
 # typical error. The latter turns linear far out, so that one wild reading cannot steer a fit.
-_ABSOLUTE, _SQUARED, _FAR_OUT = 3.0, 0.16, 15.0
+_ABSOLUTE, _SQUARED, _FAR_OUT = 4.0, 0.16, 15.0
+# Rare far outliers make a likelihood widen the shoulders; pinball losses there hold them in place.
+_SHOULDERS = [(level, NormalDist().inv_cdf(level)) for level in (0.15, 0.85)]
+_PINBALL = 4.0
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,10 @@ class Head:
         if blend:
             median, mean = self.family.median(params, torch), self.family.mean(params, torch)
             loss = loss + _errors(y, median, mean)
+            for level, z in _SHOULDERS:
+                if (quantile := self.family.at_normal_score(z, params, torch)) is not None:
+                    error = y - quantile
+                    loss = loss + _PINBALL * (error.relu() + (level - 1) * error).sum()
         return loss
 
 

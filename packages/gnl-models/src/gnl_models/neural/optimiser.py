@@ -1,11 +1,16 @@
 """Adam for tables and embeddings, orthogonalised momentum (Muon) for hidden layers."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 _WARM_UP, _DECAY = 0.05, 0.7
 _WEIGHT_DECAY = 0.01
 _HIDDEN_RATE, _MOMENTUM = 0.25, 0.95
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.98, "eps": 1e-8, "weight_decay": _WEIGHT_DECAY}
+_ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
 
 
 class Optimiser:
@@ -18,10 +23,9 @@ class Optimiser:
         named = dict(network.named_parameters())
         hidden = {name for name, p in named.items() if name.endswith(".weight") and p.ndim == 2}
         self.hidden = [(p, torch.zeros_like(p)) for name, p in named.items() if name in hidden]
-        rest = [p for name, p in named.items() if name not in hidden]
-        self.adam = torch.optim.AdamW(
-            rest, rate, (0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
-        )
+        self.rest = [p for name, p in named.items() if name not in hidden]
+        self.moments = [[torch.zeros_like(p) for p in self.rest] for _ in range(2)]
+        self.counts = [p.new_zeros(()) for p in self.rest]
 
     @torch.no_grad()
     def step(self, done: int) -> None:
@@ -29,8 +33,10 @@ class Optimiser:
         progress = done / self.steps
         rate = self.rate * min((progress + 1 / self.steps) / _WARM_UP, 1, (1 - progress) / _DECAY)
         nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True)
-        self.adam.param_groups[0]["lr"] = rate
-        self.adam.step()
+        # The functional form spares the import of torch's compiler, which takes over a second.
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in self.rest]
+        first, second = self.moments
+        adamw(list(self.rest), gradients, first, second, [], self.counts, lr=rate, **_ADAM)
         for weight, momentum in self.hidden:
             if weight.grad is not None:
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)

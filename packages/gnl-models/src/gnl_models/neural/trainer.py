@@ -58,7 +58,9 @@ def train(
     if design.head.family is None:
         loss = "absolute error, with a little squared error"
     else:
-        loss = "likelihood" + (", with the median's and mean's errors" if budget.blend else "")
+        loss = "likelihood" + (
+            ", with the errors of the mean and the quantiles" if budget.blend else ""
+        )
     return networks, {
         "trained": budget.stop > 0,
         "loss": loss,

@@ -43,7 +43,7 @@ def predict(
     """Forecast past the end of a series with a saved model."""
     from gnl.export import check_output, forecast_table, hub_table
     from gnl.run import load
-    from gnl_eval.cli import _levels as parse_levels
+    from gnl_eval.cli import parse_levels
     from gnl_eval.errors import EvalError
     from gnl_eval.files import write_table
 
