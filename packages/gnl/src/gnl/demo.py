@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from gnl.api import fit_run
+from gnl.loading import DEMO_SERIES
 from gnl.settings import resolve_run
 from gnl_data.dataset import Dataset
 from gnl_data.synthetic import road_network
@@ -34,7 +35,7 @@ def run_demo(
     simulation = road_network(seed=seed)
     dataset = simulation.dataset
     with publishing(output, "demo", force) as staging:
-        _write_data(dataset, staging / "data")
+        _write_data(dataset, staging / DEMO_SERIES.parent)
         folders = {model: f"runs/tracer-bullet-{model.replace('_', '-')}" for model in _MODELS}
         for done, (model, config) in enumerate(configs.items()):
             progress("Models", done, len(configs))
@@ -51,6 +52,8 @@ def _write_data(dataset: Dataset, folder: Path) -> None:
     panel, graph = dataset.panel, dataset.graph
     assert graph is not None and panel.coordinates is not None
     x, y = panel.coordinates.T
-    write_table(folder / "series.csv", panel.to_frame().with_columns(pl.col(pl.Float64).round(3)))
+    write_table(
+        folder / DEMO_SERIES.name, panel.to_frame().with_columns(pl.col(pl.Float64).round(3))
+    )
     write_table(folder / "graph.csv", graph.to_frame())
     write_table(folder / "nodes.csv", pl.DataFrame({"node": panel.nodes, "x": x, "y": y}))

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from gnl_data.config.run import RunConfig
@@ -12,6 +14,9 @@ from gnl_data.task.features import is_built_in
 from gnl_data.task.split import split_timeline
 from gnl_data.task.task import Task
 from gnl_eval.families import FAMILIES
+from gnl_eval.runs.manifest import find_manifest
+
+DEMO_SERIES = Path("data/series.csv")
 
 
 def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tuple[Dataset, Task]:
@@ -27,7 +32,16 @@ def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tup
         frames,
         graph_until=lambda timeline: split_timeline(timeline, config.task).train.stop,
     )
+    if _is_demo_series(dataset.config.series):
+        dataset = replace(dataset, synthetic=True)
     return dataset, Task.build(dataset.panel, dataset.graph, config.task)
+
+
+def _is_demo_series(path: str | None) -> bool:
+    """The demo's series is simulated, which a CSV cannot say of itself."""
+    if path is None or Path(path).parts[-2:] != DEMO_SERIES.parts:
+        return False
+    return (find_manifest(Path(path).parents[1]) or {}).get("gnl") == "demo"
 
 
 def _named_node_columns(config: RunConfig, frames: Mapping[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -34,6 +35,7 @@ _INDEX_NAME = re.compile(r"|unnamed0|index|indexlevel0|x|rownames|\.\.\.1")
 _INVISIBLE = "\ufeff\u200b"
 
 
+@lru_cache(maxsize=65_536)  # A forecast every few minutes meets the same headers each time.
 def name_key(name: str) -> str:
     """A header without its letter case, spaces and underscores."""
     return re.sub(r"[\s_:-]", "", name.casefold())
@@ -90,14 +92,15 @@ class Table:
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that is there, in any letter case."""
-        keys = [name_key(name) for name in self.header]
+        keys = list(map(name_key, self.header))
         for name in map(tidy_name, names):
+            if (wanted := name_key(name)) not in keys:
+                continue
             found = [at for at, each in enumerate(self.header) if each == name]
-            found = found or [at for at, key in enumerate(keys) if key == name_key(name)]
+            found = found or [at for at, key in enumerate(keys) if key == wanted]
             if len(found) > 1:
                 raise self.fault(f"two columns are named {name!r}. Rename or remove one.")
-            if found:
-                return found[0]
+            return found[0]
         return None
 
     def require(self, name: str, option: str) -> int:
@@ -185,7 +188,9 @@ class Table:
                 numbers, proved = parse_numbers(cells, self.decimal, self.semicolons)
             self.decimal = proved or self.decimal
             parsed |= {at: numbers.slice(n * len(self), len(self)) for n, at in enumerate(spelled)}
-        frame = pl.DataFrame({str(at): parsed[at].cast(pl.Float64) for at in columns})
+        frame = pl.DataFrame({str(at): parsed[at] for at in columns})
+        if any(dtype != pl.Float64 for dtype in frame.dtypes):
+            frame = frame.cast(pl.Float64)
         return frame.to_numpy(order="c", writable=True).reshape(len(self), len(columns))
 
     def times(self, column: int) -> Times:

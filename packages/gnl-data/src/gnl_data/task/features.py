@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gnl_data.errors import DataError, suggestion
 from gnl_data.panel import Panel
@@ -21,7 +22,7 @@ Role = Literal["level", "change", "usual", "age", "calendar", "covariate"]
 class Feature:
     """`compute` gives `[origin or 1, node or 1]`, in standard units.
 
-    A reader sees `shift + factor * value`. `depth` is how many consecutive steps before the
+    `depth` is how many consecutive steps before the
     origin it reads, and `reach` how far back it reads at all.
     """
 
@@ -35,6 +36,12 @@ class Feature:
     needs_profile: bool = False
     shift: float = 0.0
     factor: float = 1.0
+
+    def shown(self, values: ArrayLike) -> np.ndarray:
+        """Standard units in the reader's, without the last digits that float32 has blurred."""
+        exact = self.shift + self.factor * np.asarray(values, np.float64)
+        whole = np.round(exact)
+        return np.where(np.abs(exact - whole) < 1e-6 * min(self.factor, 1e4), whole + 0.0, exact)
 
 
 def _volatility(w: Window, k: int) -> np.ndarray:

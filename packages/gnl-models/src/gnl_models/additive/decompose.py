@@ -84,7 +84,7 @@ def term_inputs(
     features, shown = model.design.features, {}
     values = features.compute(inputs, np.array([origin]), horizon)[:, 0, node]
     for (name, feature), value in zip(features.features.items(), values.tolist(), strict=True):
-        number = f"{feature.shift + feature.factor * value:.4g}"
+        number = f"{feature.shown(value):.4g}"
         shown[name] = feature.levels[int(value)] if feature.levels else number
     every = (term for terms in model.design.terms.values() for term in terms if term.features)
     return {term.name: ", ".join(shown[name] for name in term.features) for term in every}

@@ -97,10 +97,7 @@ def _grid(
     if term.kind in ("node_intercept", "node_slope"):
         return {**labels, "node": ids}
     block = model.layout.block(term)
-    knots = [
-        f.shift + f.factor * np.array(design.axes[j].knots)
-        for f, j in zip(features, block.axes, strict=True)
-    ]
+    knots = [f.shown(design.axes[j].knots) for f, j in zip(features, block.axes, strict=True)]
     index = [each.ravel() for each in np.indices(block.rows.shape)]
     if term.kind == "node_profile":
         grid = {"node": ids.gather(index.pop(0))}

@@ -7,7 +7,6 @@ import numpy as np
 from gnl_data.task.task import Task
 from gnl_models.base import Plan
 
-
 # The blend pulls about this many times as hard as the likelihood, and the priors must keep up.
 _BLEND_STEEPNESS = 4
 

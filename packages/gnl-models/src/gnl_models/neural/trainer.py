@@ -20,7 +20,7 @@ from gnl_models.neural.design import Course, Design, spread_evenly
 from gnl_models.neural.optimiser import Optimiser
 from gnl_models.neural.workers import run_jobs
 
-_VALIDATION_CELLS = 100_000
+_VALIDATION_CELLS, _CHUNK_CELLS = 100_000, 8_000
 _CHECKPOINTS = 8
 # Below this many cells a step is mostly interpreter time, which threads cannot share.
 _THREADED_CELLS = 2_000
@@ -173,5 +173,5 @@ class _Training:
 
 def chunks(origins: np.ndarray, nodes: int) -> list[np.ndarray]:
     """Origins in pieces that fit the processor's cache. None is dropped, and none padded."""
-    size = max(8_000 // nodes, 1)
+    size = max(_CHUNK_CELLS // nodes, 1)
     return [origins[start : start + size] for start in range(0, len(origins), size)]

@@ -1,0 +1,160 @@
+import numpy as np
+import pytest
+
+from gnl_data import Covariate, DataError
+from gnl_data.config.model import ModelConfig
+from gnl_data.config.task import TaskConfig
+from gnl_data.task.calendar import Calendar, Cycles
+from gnl_data.task.defaults import default_terms
+from gnl_data.task.features import find_feature
+from gnl_data.task.inputs import random_outages
+from gnl_data.task.preparation import prepare
+from gnl_data.task.scaling import carry_forward
+from gnl_data.task.task import Task
+from gnl_data.task.usual import Slots, fit_profiles
+
+NAN = np.nan
+
+
+def test_the_scaler_sees_only_the_training_rows(panel_of):
+    preparation, _ = prepare(panel_of([1, 3, 100]).window(0, 2), "identity", None, 4, False)
+    assert (preparation.scaler.centre, preparation.scaler.spread) == (2, 1)
+
+
+def test_gaps_are_carried_forward_then_replaced_and_never_interpolated():
+    values = np.array([[NAN, 5, NAN, NAN, NAN, 9]]).T
+    filled, age = carry_forward(values, 3, -1)
+    assert filled.ravel().tolist() == [-1, 5, 5, 5, -1, 9]
+    assert age.ravel().tolist() == [3, 0, 1, 2, 3, 0]
+
+
+def test_each_series_feature_is_what_its_name_says(panel_of, read):
+    expected = {
+        "current": 10,
+        "lag_1": 10,
+        "lag_3": 9,
+        "mean_3": 7,
+        "change_1": 8,
+        "change_3": 6,
+        "vs_mean_3": 5,
+        "vs_max_2": 0,
+        "vs_min_3": 8,
+        "volatility_2": 7.5,
+        "seasonal_gap_4": 9 - 10,
+        "seasonal_change_4": 9 - 1,
+        "input_age": 0,
+    }
+    found = read(panel_of([1, 4, 9, 2, 10, 77, 88]), list(expected), [4], horizon=2)
+    assert {name: values.item() for name, values in found.items()} == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_counts_enter_as_log_rates(panel_of, read):
+    panel = panel_of([0, 6, 30], exposure=Covariate(np.array([[1000.0]])))
+    found = read(panel, ["current", "lag_3", "mean_2"], [2], transform="log_rate")
+    expected = np.log(np.array([30.5, 0.5, 18.5]) / 1000)
+    assert [values.item() for values in found.values()] == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_calendar_is_that_of_the_target_time(panel_of, read):
+    panel = panel_of(np.arange(6), "2024-03-01 22:30", "30m")  # A Friday.
+    found = read(panel, ["time_of_day", "day_of_week", "weekend", "season"], [0, 5], horizon=2)
+    assert found["time_of_day"].ravel().tolist() == [23.5, 2]
+    assert found["day_of_week"].ravel().tolist() == [4, 5]
+    assert found["weekend"].ravel().tolist() == [0, 1]
+    assert found["season"].ravel() == pytest.approx([60 + 23.5 / 24, 61 + 2 / 24])
+
+
+def test_the_season_of_integer_time_follows_the_time_not_the_row(panel_of, read):
+    found = read(panel_of(np.arange(5), start=50), ["season"], [0, 1, 2], period=52)
+    assert found["season"].ravel().tolist() == [51, 0, 1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_feature_reads_past_its_origin(panel_of, read, seed):
+    rng = np.random.default_rng(seed)
+    values, rain = rng.normal(size=(2, 200, 3))
+    values[rng.random(values.shape) < 0.3] = NAN
+    names = ["current", "lag_4", "mean_6", "vs_max_5", "volatility_3", "input_age", "rain"]
+    names += ["seasonal_gap_24", "seasonal_change_24", "usual_gap", "usual_trend", "vs_usual_6"]
+    origin, horizon = int(rng.integers(120, 190)), int(rng.integers(1, 40))
+
+    def features():
+        panel = panel_of(values, "2024-01-01 00:00", "1h", covariates={"rain": Covariate(rain)})
+        return read(panel, names, [origin], horizon, train=100)
+
+    before = features()
+    values[origin + 1 :], rain[origin + 1 :] = 99, 99
+    np.testing.assert_equal(features(), before)
+
+
+def test_covariates_are_lagged_unless_known_ahead(panel_of, read):
+    column = np.arange(10.0, 16.0)[:, None]
+    covariates = {"past": Covariate(column[:4]), "ahead": Covariate(column, known_ahead=True)}
+    panel = panel_of([1, 2, 3, 4], covariates=covariates)
+    found = read(panel, ["past", "ahead"], [3], horizon=2)
+    assert [found["past"].item(), found["ahead"].item()] == pytest.approx([13, 15])
+    with pytest.raises(DataError, match=r"'ahead'.*no value for 7.*--future"):
+        read(panel, ["ahead"], [3], horizon=3)
+
+
+def test_a_column_named_like_a_feature_keeps_apart_from_it(panel_of, read):
+    panel = panel_of([1, 2, 3], covariates={"current": Covariate(np.array([[7.0], [8.0], [9.0]]))})
+    found = read(panel, ["current", "current_covariate"], [2])
+    assert [values.item() for values in found.values()] == pytest.approx([3, 9])
+
+
+def test_unknown_features_are_explained(panel_of):
+    with pytest.raises(DataError, match="lag_1"):
+        find_feature("lag1", panel_of([1, 2]), None)
+    with pytest.raises(DataError, match="--period"):
+        find_feature("season", panel_of([1, 2]), None)
+
+
+def test_a_training_row_s_profile_leaves_its_own_cycle_out(panel_of):
+    level = np.tile([0.0, 10.0, 20.0, 30.0], 50)[:, None].astype(np.float32)
+    timeline = panel_of(level).timeline
+    slots = Slots.of(Calendar(timeline, 4, 200), Cycles.of(timeline, 4))
+    table, rows = fit_profiles(level, slots)
+    assert table[0, slots.fine[:4], 0] == pytest.approx([0, 10, 20, 30], abs=0.2)
+    level[101] += 1000
+    changed = fit_profiles(level, slots)[1]
+    assert changed[0, 101] - rows[0, 101] == pytest.approx(0, abs=0.1)
+    assert changed[0, 105] - rows[0, 105] == pytest.approx(1000 / 49, abs=0.5)
+
+
+def test_simulated_outages_hide_a_little_and_reach_past_the_carry():
+    hidden = random_outages((5000, 40), 24, np.random.default_rng(0))
+    assert 0.015 < hidden.mean() < 0.025
+    assert carry_forward(np.where(hidden, NAN, 1.0), 24, 0)[1][30:].max() == 24
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "rows", "present", "absent"),
+    [
+        (
+            "2024-01-01 00:00",
+            "1h",
+            2000,
+            {"time_of_day", "day_of_week", "seasonal_gap_168"},
+            {"season"},
+        ),
+        ("2020-01-01", "1d", 1500, {"day_of_week", "season", "change_7"}, {"time_of_day"}),
+        ("2015-01-05", "1w", 500, {"season", "seasonal_gap_52"}, {"day_of_week"}),
+        ("2000-01-01", "1mo", 200, {"season", "seasonal_gap_12"}, {"day_of_week"}),
+        (1, 1, 30, {"current", "change_1"}, {"season", "change_12"}),
+    ],
+)
+def test_default_terms_follow_the_frequency(panel_of, start, step, rows, present, absent):
+    task = Task.build(panel_of(np.arange(rows), start, step), None, TaskConfig())
+    names = {term.name for term in default_terms(task, ModelConfig(), counts=False)}
+    assert present <= names
+    assert not absent & names
+
+
+def test_the_plain_recipe_on_five_minute_data(panel_of):
+    task = Task.build(panel_of(np.arange(9000), "2012-03-01 00:00", "5m"), None, TaskConfig())
+    names = [term.name for term in default_terms(task, ModelConfig(recipe="plain"), counts=False)]
+    lags = [f"change_{minutes // 5}" for minutes in (5, 10, 15, 30, 60)]
+    assert names == ["current", *lags, "time_of_day", "day_of_week"]
