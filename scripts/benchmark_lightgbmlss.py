@@ -33,24 +33,32 @@ from gnl_models.base import Plan
 from gnl_models.neural.design import fit_design, spread_evenly
 
 SHARED = ("current", "change_1", "vs_mean_3", "vs_mean_12", "usual_gap")
-TREES = {"num_leaves": 255, "min_data_in_leaf": 200, "feature_fraction": 0.7, "verbose": -1}
+# Without a limit on the step, negative Hessians make the Student t diverge.
+TREES = {
+    "max_delta_step": 1,
+    "num_leaves": 255,
+    "min_data_in_leaf": 200,
+    "feature_fraction": 0.7,
+    "verbose": -1,
+}
 CHECKPOINTS = 8
 
 
 @dataclass(frozen=True)
 class Peer:
-    """Settings that did best on validation in short trials of rate and stabilisation."""
+    """A family, how many training cells it gets, and its learning rate."""
 
     family: str
     cells: int
     rate: float
-    stabilization: str
 
 
+# Short trials on validation favoured exp links, no stabilisation and no ridge. Fewer rows allow
+# more rounds within the cap, and so a lower rate.
 PEERS = (
-    Peer("normal", 10**9, 0.15, "None"),
-    Peer("student_t", 10**9, 0.2, "MAD"),
-    Peer("student_t", 1_000_000, 0.1, "MAD"),
+    Peer("normal", 10**9, 0.15),
+    Peer("student_t", 10**9, 0.25),
+    Peer("student_t", 1_000_000, 0.08),
 )
 
 
@@ -73,7 +81,7 @@ def peer_crps(model, rounds, table, change):
     model.booster.best_iteration = rounds
     p = model.predict(table, n_samples=1).astype(float)
     if "df" in p:
-        return gnl_eval.crps_student_t(change, p["loc"], p["scale"], p["df"]).mean()
+        return gnl_eval.crps_student_t(change, p["loc"], p["scale"], p["df"].clip(upper=1e6)).mean()
     return gnl_eval.crps_normal(change, p["loc"], p["scale"]).mean()
 
 
@@ -92,7 +100,7 @@ def run_peer(peer, task, plan, cap, part="test"):
             raise lightgbm.EarlyStopException(state.iteration, [])
 
     kind = Gaussian if peer.family == "normal" else StudentT
-    model = LightGBMLSS(kind(stabilization=peer.stabilization))
+    model = LightGBMLSS(kind())
     settings = TREES | {"learning_rate": peer.rate, "num_threads": torch.get_num_threads()}
     model.train(settings, lightgbm.Dataset(table, change / unit), 100_000, callbacks=[watch])
 

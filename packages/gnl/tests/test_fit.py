@@ -100,7 +100,11 @@ def test_the_epidemiologist_s_few_lines(tmp_path):
     line = run.record.explanation.shapes.filter(parameter="mu", term="vaccinated")
     assert np.polyfit(line["x"], line["value"], 1)[0] == pytest.approx(-2, abs=0.25)
     assert len(run.plot_shapes().axes) >= 3
-    upper = gnl.load(run.save(tmp_path / "flu", report=False)).predict(cases.tail(run.history_rows)).quantile(0.95)
+    upper = (
+        gnl.load(run.save(tmp_path / "flu", report=False))
+        .predict(cases.tail(run.history_rows))
+        .quantile(0.95)
+    )
     assert (upper > rate[0] * districts["population"].to_numpy()).all()
 
 

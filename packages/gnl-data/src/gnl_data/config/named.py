@@ -5,18 +5,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+Files = dict[str, tuple[str, ...]]
+
 
 @dataclass(frozen=True)
 class NamedSet:
     """For each role, the file names to look for, best first; and the reading options."""
 
-    files: dict[str, tuple[str, ...]]
+    files: Files
     options: dict[str, Any] = field(default_factory=dict)
     fetchable: bool = False
 
 
-_BAY = {"graph": ("adj_mx_bay.pkl",), "nodes": ("graph_sensor_locations_bay.csv",)}
-_REGIONS = {"series": ("counts.csv",), "graph": ("edges.csv",), "nodes": ("nodes.csv",)}
+_BAY: Files = {"graph": ("adj_mx_bay.pkl",), "nodes": ("graph_sensor_locations_bay.csv",)}
+_REGIONS: Files = {"series": ("counts.csv",), "graph": ("edges.csv",), "nodes": ("nodes.csv",)}
 _BORDERS = {"undirected": True, "missing_value": "none"}
 _RMD_GLOBALS = ("Global_Disaster_Total", "Global_Holidays_Average", "Global_Holidays_Total")
 

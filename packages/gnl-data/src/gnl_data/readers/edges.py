@@ -54,9 +54,8 @@ def read_edges(
         rows, note = _before(table, dated, rows, nodes, timeline, until)
         total = pl.col("value").sum() if kind == "weights" else pl.col("value").mean()
         rows = rows.sort("value").group_by("source", "target").agg(total)
-    return Edges(
-        nodes, *(rows[name].to_numpy() for name in ("source", "target", "value")), kind, note
-    )
+    source, target, value = (rows[name].to_numpy() for name in ("source", "target", "value"))
+    return Edges(nodes, source, target, value, kind, note)
 
 
 def _named_ends(table: Table) -> list[int]:

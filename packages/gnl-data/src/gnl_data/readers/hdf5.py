@@ -33,7 +33,7 @@ def read_hdf5(path: Path) -> Table:
 
 def _read_frame(frame: Any, source: str) -> Table:
     check_size(len(frame["axis1"]), len(frame["axis0"]), source)
-    columns = {}
+    columns: dict[Any, Any] = {}
     for block in range(int(frame.attrs.get("nblocks", 1))):
         values = np.asarray(frame[f"block{block}_values"], np.float64)
         columns |= dict(zip(_labels(frame[f"block{block}_items"]), values.T, strict=True))

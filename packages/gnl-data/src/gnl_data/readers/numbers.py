@@ -47,7 +47,7 @@ def numeric_share(cells: pl.Series) -> float:
     """The share of a text column's distinct, filled cells that are numbers; 1 if it is empty."""
     text = _tidy(cells.unique()).drop_nulls()
     numeric = text.str.contains(_WITH_POINT) | text.str.contains(_WITH_COMMA)
-    return numeric.sum() / len(text) if len(text) else 1.0
+    return int(numeric.sum()) / len(text) if len(text) else 1.0
 
 
 def blank_missing(cells: pl.Series) -> pl.Series:

@@ -16,6 +16,7 @@ _CYCLIC_MAIN, _CYCLIC_SMALL = 24, 16
 _ROUGHNESS = 300.0
 _SIZE = {"linear": 0.01, "categorical": 2.0, "pair": 5.0, "node_profile": 20.0}
 _SMOOTH_SIZE = 1.0
+_LINE = 1.5
 NODE_INTERCEPT_PRIOR, NODE_SLOPE_PRIOR = 10.0, 200.0
 
 
@@ -36,6 +37,9 @@ def term_basis(
         steps -= steps.mean(axis=0)
         sign = 1 if term.direction == "increasing" else -1
         basis, roughness = sign * basis @ steps, steps.T @ roughness @ steps
+    if term.kind == "smooth" and features[0].role != "age":
+        # A line of its own is free of the warp, and is learned at once rather than knot by knot.
+        basis, roughness = np.c_[basis, _LINE * axes[0].scaled_knots], np.pad(roughness, (0, 1))
     size = _SIZE.get(term.kind, _SMOOTH_SIZE) * np.eye(basis.shape[1])
     return basis, _ROUGHNESS * roughness + size
 
@@ -44,7 +48,7 @@ def _along(term: Term, feature: Feature, axis: Axis) -> tuple[np.ndarray, np.nda
     """The basis and roughness along one feature."""
     count = len(axis.knots)
     if term.kind == "linear":
-        return (np.array(axis.knots)[:, None] - axis.mean) / axis.sd, np.zeros((1, 1))
+        return axis.scaled_knots[:, None], np.zeros((1, 1))
     if feature.levels is not None or term.kind == "categorical":
         return np.eye(count), np.zeros((count, count))
     if feature.period is not None and (term.kind == "cyclic" or not term.is_main):

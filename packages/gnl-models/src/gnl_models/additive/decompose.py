@@ -12,7 +12,7 @@ from gnl_models.additive.layout import sum_rows
 from gnl_models.additive.model import GraphNamlss
 from gnl_models.neural.axes import Batch
 from gnl_models.neural.layers import state_of
-from gnl_models.neural.trainer import chunks
+from gnl_models.neural.workers import chunks
 
 _Terms = dict[str, dict[str, np.ndarray]]
 

@@ -12,8 +12,7 @@ from gnl_models.additive.layout import Layout
 from gnl_models.additive.network import AdditiveNetwork
 from gnl_models.neural.axes import Encoder
 from gnl_models.neural.design import Course, Design, spread_evenly
-from gnl_models.neural.trainer import chunks
-from gnl_models.neural.workers import run_jobs
+from gnl_models.neural.workers import chunks, run_jobs
 
 # Up to this many cells the constants are exact. Beyond it they come from evenly spread times.
 _CELLS, _CELLS_A_HORIZON = 600_000, 150_000

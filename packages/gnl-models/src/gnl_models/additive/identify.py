@@ -68,11 +68,9 @@ def identify(
                 _purify(block, table, usage.rows, free, levels[..., k] if by_node else None)
         for j in map(int, np.flatnonzero(layout.slopes[:, k])):
             if mains[j].term.kind in ("smooth", "linear"):
-                axis, common = design.axes[j], slopes[:, :, j, k] @ node_share
+                common = slopes[:, :, j, k] @ node_share
                 slopes[:, :, j, k] -= common[:, None]
-                table[:, mains[j].rows] += np.outer(
-                    common, (np.array(axis.knots) - axis.mean) / axis.sd
-                )
+                table[:, mains[j].rows] += np.outer(common, design.axes[j].scaled_knots)
             means = slopes[:, :, j, k] * usage.scaled[:, j] / cells
             slope_centres[:, :, j, k] = means if by_node else (means @ node_share)[:, None]
         means = usage.graph[..., k] / cells

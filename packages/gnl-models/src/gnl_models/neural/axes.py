@@ -41,6 +41,11 @@ class Axis:
     warped_mean: float
     warped_sd: float
 
+    @property
+    def scaled_knots(self) -> np.ndarray:
+        """The knots as `Batch.scaled` would have them."""
+        return (np.array(self.knots) - self.mean) / self.sd
+
     @classmethod
     def fit(cls, feature: Feature, sample: np.ndarray, listed: bool) -> "Axis":
         """Place the knots by a sample of training values."""

@@ -30,8 +30,12 @@ class Budget:
 def plan_budget(task: Task, plan: Plan) -> Budget:
     """Fill in what the user left open. A refit keeps the schedule and stop of the first fit."""
     given, cells, full = plan.training, task.training_cells, plan.model.recipe == "full"
+    nodes = len(task.panel.nodes)
     batch_cells = np.clip(10 * cells**0.5, 512, 6_600 if full else 3_300)
-    steps = np.clip(1_800 * (cells / 4.6e6) ** 0.3, 400, 5_000)
+    # Each step updates every node's own weights, so with few times in it they would dominate.
+    batch = max(round(batch_cells / nodes), min(16, 100_000 // nodes), 2)
+    steps = 1_800 * (cells / 4.6e6) ** 0.3 * min(batch_cells / (batch * nodes), 1) ** 0.5
+    steps = np.clip(steps, 400, 5_000)
     # Horizons take turns, and share most of what they learn.
     steps = steps * min(len(task.horizons), 4) ** 0.6
     steps = round(steps) if given.steps is None else given.steps
@@ -43,7 +47,7 @@ def plan_budget(task: Task, plan: Plan) -> Budget:
     return Budget(
         steps=steps,
         stop=stop,
-        batch=given.batch or max(round(batch_cells / len(task.panel.nodes)), 2),
+        batch=given.batch or batch,
         members=given.members or (2 if full else 1),
         learning_rate=given.learning_rate or 0.02,
         penalty=given.shrinkage / cells * (_BLEND_STEEPNESS if blend else 1),

@@ -8,6 +8,8 @@ from torch.optim.adamw import adamw
 
 _WARM_UP, _DECAY = 0.05, 0.7
 _WEIGHT_DECAY = 0.01
+# The share of the steps so far that the average reaches back over.
+_AVERAGED = 0.15
 _HIDDEN_RATE, _MOMENTUM = 0.25, 0.95
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.98, "eps": 1e-8, "weight_decay": _WEIGHT_DECAY}
 _ADAM |= {"fused": True, "amsgrad": False, "maximize": False}
@@ -25,6 +27,7 @@ class Optimiser:
         self.hidden = [(p, torch.zeros_like(p)) for name, p in named.items() if name in hidden]
         self.rest = [p for name, p in named.items() if name not in hidden]
         self.moments = [[torch.zeros_like(p) for p in self.rest] for _ in range(2)]
+        self.average = [p.detach().clone() for p in self.parameters]
         self.counts = [p.new_zeros(()) for p in self.rest]
 
     @torch.no_grad()
@@ -45,8 +48,25 @@ class Optimiser:
                 weight.mul_(1 - rate * _WEIGHT_DECAY).sub_(
                     direction, alpha=rate * _HIDDEN_RATE * tall
                 )
-        for parameter in self.parameters:
+        weight = min(1 / (_AVERAGED * (done + 1)), 1)
+        for parameter, average in zip(self.parameters, self.average, strict=True):
+            average.lerp_(parameter, weight)
             parameter.grad = None
+
+    def snapshot(self) -> list[Tensor]:
+        """The weights, averaged over the latest steps.
+
+        All nodes in a batch share its times' shocks, which leave the very last weights biased.
+        """
+        return [average.clone() for average in self.average]
+
+    @torch.no_grad()
+    def swap(self, weights: list[Tensor]) -> list[Tensor]:
+        """Put these weights in the network, and return those that it had."""
+        previous = [parameter.clone() for parameter in self.parameters]
+        for parameter, values in zip(self.parameters, weights, strict=True):
+            parameter.copy_(values)
+        return previous
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

@@ -18,12 +18,10 @@ from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import Budget
 from gnl_models.neural.design import Course, Design, spread_evenly
 from gnl_models.neural.optimiser import Optimiser
-from gnl_models.neural.workers import run_jobs
+from gnl_models.neural.workers import chunks, run_jobs
 
-_VALIDATION_CELLS, _CHUNK_CELLS = 100_000, 8_000
+_VALIDATION_CELLS = 100_000
 _CHECKPOINTS = 8
-# Below this many cells a step is mostly interpreter time, which threads cannot share.
-_THREADED_CELLS = 2_000
 
 Lesson = tuple[Batch, tuple[Tensor, Tensor, Tensor]]
 
@@ -49,11 +47,11 @@ def train(
             torch.default_generator.manual_seed(int(seed))
             networks.append(build().to(encoder.device))
     training = _Training(task, plan, design, course, budget, encoder)
-    small = budget.batch * design.nodes < _THREADED_CELLS
+    cells = budget.batch * design.nodes
     jobs = [
         (m, n, Optimiser(n, budget.learning_rate, budget.steps)) for m, n in enumerate(networks)
     ]
-    histories = run_jobs(lambda job: training.run(*job), jobs, 1 if small else None, training.stop)
+    histories = run_jobs(lambda job: training.run(*job), jobs, cells, training.stop)
     best = [min(h, key=lambda entry: entry["validation_loss"])["step"] for h in histories if h]
     if design.head.family is None:
         loss = "absolute error, with a little squared error"
@@ -107,20 +105,21 @@ class _Training:
             optimiser.step(step - 1)
             recent.append(loss.detach())
             if self.validation and step in checkpoints:
+                candidate = optimiser.snapshot()
+                live = optimiser.swap(candidate)
                 entry = self._checkpoint(network, recent)
+                optimiser.swap(live)
                 history.append(
                     {"member": member, "step": step, "epoch": step * budget.batch / rows} | entry
                 )
                 if entry["validation_loss"] < best_loss:
-                    best_loss = entry["validation_loss"]
-                    best = {name: value.clone() for name, value in network.state_dict().items()}
+                    best_loss, best = entry["validation_loss"], candidate
                 recent = []
             self.done[member] = step
             if step % 10 == 0 or step == budget.stop:
                 stage = "Refitting" if self.plan.chosen else "Training"
                 self.plan.progress(stage, sum(self.done), budget.stop * budget.members)
-        if best is not None:
-            network.load_state_dict(best)
+        optimiser.swap(best or optimiser.snapshot())
         return history
 
     def _checkpoint(self, network: nn.Module, recent: Sequence[Tensor]) -> dict[str, float]:
@@ -169,9 +168,3 @@ class _Training:
             origins = spread_evenly(origins, nodes, _VALIDATION_CELLS // len(positions))
             for chunk in chunks(origins, nodes):
                 yield self._lesson(self.course.real, chunk, int(position))
-
-
-def chunks(origins: np.ndarray, nodes: int) -> list[np.ndarray]:
-    """Origins in pieces that fit the processor's cache. None is dropped, and none padded."""
-    size = max(_CHUNK_CELLS // nodes, 1)
-    return [origins[start : start + size] for start in range(0, len(origins), size)]

@@ -9,12 +9,18 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from gnl_models.errors import ModelError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Pieces of this size fit the processor's cache.
+CHUNK_CELLS = 8_000
+# Smaller jobs are mostly interpreter time, and smaller operations are slowed by a second thread.
+_CELLS_A_JOB, _CELLS_A_THREAD = 2_000, 3_000
 
 
 def choose_device(name: str) -> torch.device:
@@ -30,16 +36,19 @@ def choose_device(name: str) -> torch.device:
 def run_jobs(
     job: Callable[[Item], Result],
     items: Sequence[Item],
-    at_once: int | None = None,
+    cells: int = CHUNK_CELLS,
     stop: threading.Event | None = None,
 ) -> list[Result]:
-    """Map `job` over `items` on the cores that torch may use. An error or Ctrl-C sets `stop`."""
+    """Map `job`, which works on `cells` cells at a time, over `items` on the cores torch may use.
+
+    An error or Ctrl-C sets `stop`.
+    """
     threads = torch.get_num_threads()
-    workers = max(min(len(items), threads, at_once or threads), 1)
+    workers = max(min(len(items), threads), 1) if cells >= _CELLS_A_JOB else 1
 
     def start() -> None:
         torch.get_num_threads()  # Makes torch set this thread up now, and not over our choice.
-        torch.set_num_threads(1 if at_once else threads // workers)
+        torch.set_num_threads(max(min(threads // workers, cells // _CELLS_A_THREAD), 1))
         # Weights that decay to nothing would otherwise slow every product that they enter.
         torch.set_flush_denormal(True)
 
@@ -51,3 +60,9 @@ def run_jobs(
             stop.set()
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
+
+
+def chunks(origins: np.ndarray, nodes: int) -> list[np.ndarray]:
+    """Origins in pieces of about `CHUNK_CELLS` cells. None is dropped, and none padded."""
+    size = max(CHUNK_CELLS // nodes, 1)
+    return [origins[start : start + size] for start in range(0, len(origins), size)]
