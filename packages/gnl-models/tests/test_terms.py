@@ -95,7 +95,7 @@ def test_a_monotone_term_holds_against_the_data(fit, panel_of):
 def test_node_intercepts_shrink_where_a_node_has_few_readings(fit, panel_of):
     values = np.random.default_rng(0).normal(size=(400, 10))
     values[:, :2] = 1.0
-    values[4:280, 0] = np.nan
+    values[4:320, 0] = np.nan
     terms = {"mu": [node_intercept()], "sigma": []}
     result = fit(panel_of(values), name="namlss", terms=terms, loss="likelihood")
     sparse, dense = result.explanation.shapes["value"][:2]

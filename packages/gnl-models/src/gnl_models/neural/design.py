@@ -22,6 +22,7 @@ from gnl_models.neural.terms import settle_terms
 
 _TRANSFORMS: dict[str, Transform] = {"real": "identity", "positive": "log", "count": "log_rate"}
 _SAMPLE_CELLS = 200_000
+_OUTAGE_CELLS, _MOST_DRAWS = 2_000_000, 16
 _MAX_LEVELS = 100
 
 
@@ -87,7 +88,7 @@ class Course:
     `origins` are, for each horizon, the training origins whose target row has a reading.
     """
 
-    practice: Inputs
+    practice: list[Inputs]
     real: Inputs
     origins: dict[int, np.ndarray]
 
@@ -115,7 +116,7 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     every = [term for listed in terms.values() for term in listed]
     names = list(dict.fromkeys([*state, *(name for term in every for name in term.features)]))
     found = [find_feature(name, panel, task.period) for name in names]
-    reach, stop = lookback(found), task.split.train.stop
+    reach = lookback(found)
     origins = {h: _training_origins(task, h, reach) for h in task.horizons}
 
     carry = min(max(reach, 12), 48)
@@ -125,12 +126,13 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     )
     ahead = max(task.horizons)
     real = Inputs(preparation, panel.window(0, task.split.validation.stop), ahead)
-    hidden = None
+    masks: list[np.ndarray | None] = [None]
     if config.recipe == "full" and "outages" not in config.omit and "input_age" in names:
-        rng = np.random.default_rng(plan.training.seed)
-        hidden = random_outages((stop, len(panel.nodes)), carry, rng)
-    augmented = hidden is not None or profiles
-    practice = Inputs(preparation, task.training, ahead, hidden, left_out) if augmented else real
+        rng, shape = np.random.default_rng(plan.training.seed), task.training.values.shape
+        # One draw holds too few long gaps on small data, so batches take turns among several.
+        draws = np.clip(_OUTAGE_CELLS // task.training.values.size, 1, _MOST_DRAWS)
+        masks = [random_outages(shape, carry, rng) for _ in range(draws)]
+    practice = [Inputs(preparation, task.training, ahead, mask, left_out) for mask in masks]
     course = Course(practice, real, origins)
 
     features = FeatureSet(names, panel, preparation)
@@ -173,7 +175,7 @@ def _fit_axes(
     for horizon, origins in course.origins.items():
         rows = spread_evenly(origins, nodes, _SAMPLE_CELLS // len(task.horizons))
         seen = ~np.isnan(task.training.values[rows + horizon])
-        samples.append(features.compute(course.practice, rows, horizon)[:, seen])
+        samples.append(features.compute(course.practice[0], rows, horizon)[:, seen])
     axes = []
     for (name, feature), sample in zip(features.features.items(), np.hstack(samples), strict=True):
         by_value = name in listed and feature.levels is None
@@ -181,6 +183,8 @@ def _fit_axes(
             raise ModelError(
                 f"{name} has {count} distinct values, too many for levels. Use smooth."
             )
+        if feature.role == "age" and len(course.practice) > 1:
+            sample = np.append(sample, course.real.preparation.carry)  # Other draws reach it.
         axes.append(Axis.fit(feature, sample, by_value))
     return tuple(axes)
 

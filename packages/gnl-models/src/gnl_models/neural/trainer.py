@@ -1,5 +1,6 @@
 """The one trainer: seeded members, each kept at its best checkpoint on the validation part."""
 
+import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -150,13 +151,13 @@ class _Training:
     def _lessons(self, rng: np.random.Generator) -> Iterator[Lesson]:
         """Batches without end. Horizons take turns, each working through its shuffled origins."""
         queues = [np.zeros(0, np.int64) for _ in self.task.horizons]
-        while True:
+        for practice in itertools.cycle(self.course.practice):
             for position in rng.permutation(len(queues)):
                 if len(queues[position]) < self.budget.batch:
                     fresh = rng.permutation(self.course.origins[self.task.horizons[position]])
                     queues[position] = np.concatenate([queues[position], fresh])
                 origins, queues[position] = np.split(queues[position], [self.budget.batch])
-                yield self._lesson(self.course.practice, origins, int(position))
+                yield self._lesson(practice, origins, int(position))
 
     def _validation_lessons(self) -> Iterator[Lesson]:
         task, nodes = self.task, self.design.nodes
