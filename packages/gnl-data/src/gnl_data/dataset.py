@@ -14,7 +14,7 @@ from gnl_data.panel import Panel
 from gnl_data.readers.assemble import add_covariates, add_covariates_like
 from gnl_data.readers.inputs import ROLES, Inputs, resolve
 from gnl_data.readers.matching import check_nodes, match_graph, read_graph
-from gnl_data.readers.missing import ask_about_zeros
+from gnl_data.readers.missing import ask_about_codes, ask_about_zeros
 from gnl_data.readers.nodes import read_nodes
 from gnl_data.readers.series import read_series
 from gnl_data.timeline import Timeline
@@ -64,8 +64,10 @@ def load_dataset(
     panel = add_covariates(inputs, replace(series, panel=panel), nodes)
     config = inputs.config
     if series.timed is not None:
-        if config.missing_value is None and panel.exposure is None:
-            ask_about_zeros(panel.values, series.source)
+        if config.missing_value is None:
+            ask_about_codes(panel, series.source)
+            if panel.exposure is None:
+                ask_about_zeros(panel.values, series.source)
         # The few rows that a forecast starts from may not prove what the whole file does.
         config = config.model_copy(update={"day_first": series.timed.table.day_first})
     read = [*inputs.tables, *inputs.frames, *(["graph"] if graph else [])]

@@ -91,6 +91,7 @@ def test_a_stray_time_does_not_change_the_step():
 
 def test_too_many_cells_are_refused_before_they_are_allocated():
     frame = pl.DataFrame({"time": np.arange(30_000), "node": np.arange(30_000), "value": 1})
+    frame = pl.concat([frame, frame.with_columns(pl.col("time").reverse())])
     with pytest.raises(DataError, match="30,000 times x 30,000 nodes is over the limit"):
         load_dataset(DataConfig(), {"series": frame})
 
@@ -177,3 +178,30 @@ def test_named_sets(load, tmp_path, monkeypatch):
     own = load("t,a,b\n1,0,1\n2,1,1\n", graph="source,target\na,b\n", name="metr-la")
     assert own.config.name is None
     assert own.panel.values[0, 0] == 0
+
+
+@pytest.mark.parametrize("code", [-1, -999, -999.9, 9999])
+def test_a_code_for_missing_raises_the_question(code):
+    counts = np.random.default_rng(0).poisson(40, 100).astype(float)
+    counts[10::30] = code
+    with pytest.raises(DataError, match=f"3 of the readings .* --missing-value {code},"):
+        column(counts)
+    assert np.isnan(column(counts, missing_value=code)).sum() == 3
+    assert_array_equal(column(counts, missing_value="none"), counts)
+
+
+def test_a_code_among_its_like_is_a_reading():
+    for values in (
+        [3, 0, -1, 5],
+        [-1, -1, -1, 0, 1, -0.5],
+        [999, 999, 999, 700, 20],
+        [-99, -80, 9],
+    ):
+        assert_array_equal(column(np.float64(values)), values)
+
+
+def test_row_numbers_are_not_taken_for_nodes(load):
+    text = "id,date,value\n" + "".join(f"{day},2020-01-0{day},5\n" for day in range(1, 6))
+    with pytest.raises(DataError, match=r"every row has an id of its own.*--ignore"):
+        load(text)
+    assert load(text, ignore="id").panel.values.shape == (5, 1)

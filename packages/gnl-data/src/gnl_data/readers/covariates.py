@@ -174,7 +174,10 @@ def _rows(timed: Timed, timeline: Timeline) -> np.ndarray:
     with timed.table.blaming(timed.time_column):
         rows = rows_on(timeline, timed.times)
     if rows.max() < 0:
-        raise timed.table.fault(f"every time is before the series' first, {timeline.label(0)}.")
+        raise timed.table.fault(
+            f"every time is before the series' first, {timeline.label(0)}. Add rows for the "
+            "series' times, or name a newer file with --covariates, --exposure or --future."
+        )
     return rows
 
 

@@ -1,11 +1,14 @@
 """Which readings are missing."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from gnl_data.errors import DataError
 from gnl_data.panel import Panel
+
+_CODE = re.compile(r"-1|-9+(\.9+)?|9{3,}(\.9+)?")
 
 
 def mask_missing(panel: Panel, missing_value: float | str | None) -> tuple[Panel, list[str]]:
@@ -26,6 +29,29 @@ def mask_missing(panel: Panel, missing_value: float | str | None) -> tuple[Panel
     if masked.any():
         panel = replace(panel, values=np.where(masked, np.nan, panel.values))
     return panel, notes
+
+
+def ask_about_codes(panel: Panel, source: str) -> None:
+    """Refuse a usual code for "missing", such as -999, that lies apart from all other readings."""
+    values = panel.values
+    for extreme in (np.fmin, np.fmax):
+        code = extreme.reduce(values, axis=None)
+        if not _CODE.fullmatch(shown := f"{code:.7g}"):
+            continue
+        coded = values == code
+        others = values[~coded & ~np.isnan(values)]
+        # One -1 may be a correction, and one 999 an outbreak.
+        if not len(others) or (coded.sum() < 3 and code > -99):
+            continue
+        low, high = others.min(), others.max()
+        if code < 0 <= low or max(low - code, code - high) > high - low > 0:
+            row, column = divmod(int(coded.argmax()), len(panel.nodes))
+            raise DataError(
+                f"{source}: {coded.sum():,} of the readings are {shown}, the first for node "
+                f"{panel.nodes[column]!r} at {panel.timeline.label(row)}, and the rest lie from "
+                f"{low:g} to {high:g}. If {shown} means missing say --missing-value {shown}, and "
+                "if it is real say --missing-value none."
+            )
 
 
 def ask_about_zeros(values: np.ndarray, source: str) -> None:

@@ -67,6 +67,12 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
             "name this one with --time-column.",
             column=timed.time_column,
         )
+    if like is None and len(timed.ids or ()) == len(table) > 2 and timeline.length > 2:
+        raise table.fault(
+            f"every row has an id of its own ({listing(timed.ids or ())}), so no node has a "
+            "series. Leave a column of row numbers out with --ignore, or name the nodes' column "
+            "with --node-column."
+        )
     if timed.ids is None:
         columns = _node_columns(timed, config, like)
         nodes = _header_ids(table, columns)
