@@ -175,3 +175,8 @@ def test_read_table_types_a_forecast_table(write):
         (datetime(2024, 1, 31, 8, 10), "NA", 3, 2.5, "normal", "8"),
     ]
     assert table["horizon"].dtype == pl.Int64
+
+
+def test_read_table_keeps_the_local_hour(write):
+    table = read_table(write("a.csv", "time,y\n2024-01-01T08:05+01:00,1\n"))
+    assert table["time"].to_list() == ["2024-01-01T08:05+01:00"]

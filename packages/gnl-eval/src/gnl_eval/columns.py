@@ -118,13 +118,23 @@ def _as_time(column: pl.Series) -> pl.Series:
     return column.replace_strict(texts, times)
 
 
+def _local_hours(texts: pl.Series, times: pl.Series) -> list[pl.Series]:
+    """The hours as written, as `time_of_day`, if turning the times into UTC changed them."""
+    if not getattr(times.dtype, "time_zone", None):
+        return []
+    hours = texts.str.slice(len("2024-03-01T"), 2).cast(pl.Int64, strict=False)
+    return [] if (hours == times.dt.hour()).all() else [hours.alias("time_of_day")]
+
+
 def typed_keys(table: pl.DataFrame) -> pl.DataFrame:
     """Node ids as text; times and horizons as what their text stands for."""
     typed = []
     for name, dtype in table.schema.items():
         if name in ("time", "origin") and dtype == pl.String and table.height:
-            typed.append(_as_time(table[name]))
-        elif name == "horizon" and not dtype.is_integer():
+            typed.append(times := _as_time(table[name]))
+            if name == "time" and "time_of_day" not in table.columns:
+                typed.extend(_local_hours(table[name], times))
+        elif name in ("horizon", "time_of_day") and not dtype.is_integer():
             typed.append(_as_whole(table[name]))
         elif name == "node" and dtype.is_numeric():
             typed.append(_as_whole(table[name]).cast(pl.String))

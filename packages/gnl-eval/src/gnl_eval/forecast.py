@@ -185,9 +185,10 @@ class Forecast:
         for name, alias in (("time", "date"), ("y", "value")):
             if name not in truth.columns and alias in truth.columns:
                 truth = standard_names(truth.rename({alias: name}))
-        need_columns(truth, ("time", "y"), "A table of observations")
+        need_columns(truth, ("time", "y"), "A table of observations, a row a time and node,")
         need_columns(self.table, ("time",), "Matching observations")
         keys = [k for k in ("time", "node", "target") if k in truth and k in self.table]
+        _refuse_shared_observations(self.table, keys)
         ours, theirs = zip(*(comparable(self.table[k], truth[k]) for k in keys), strict=True)
         with naming_cells(truth):
             y = as_numbers(truth["y"]).fill_nan(None)
@@ -256,3 +257,19 @@ def _column(keys: pl.DataFrame, name: str, values: ArrayLike) -> pl.Series:
     if len(array) != keys.height or array.ndim > 2:
         raise EvalError(f"{name} has the shape {array.shape}, but there are {keys.height} cells.")
     return pl.Series(name, array)
+
+
+def _refuse_shared_observations(table: pl.DataFrame, keys: list[str]) -> None:
+    """Forecasts of different nodes or targets must not be scored against one observation."""
+    # Some hubs name the horizon in the target, so targets are told apart within an origin.
+    cell = [*keys, *(name for name in ("origin", "horizon") if name in table)]
+    for name in ("node", "target"):
+        if (
+            name in table
+            and name not in keys
+            and table.n_unique([*cell, name]) > table.n_unique(cell)
+        ):
+            raise EvalError(
+                f"The forecasts differ by {name}, but the observations have no column {name!r}. "
+                f"Add it, or keep the forecasts of one {name}."
+            )

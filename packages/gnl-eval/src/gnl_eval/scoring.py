@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,7 @@ from gnl_eval.parallel import map_tasks
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
 # The median and the ends of those intervals: a distribution's WIS is taken on these.
 LEVELS = clean_levels([0.5, *(end for c in COVERAGES for end in interval_levels(c))])
+_SPREAD = re.compile(r"(?i)sd|std|sigma|scale|var(iance)?|[qp]_?\d+|(.*_)?(lower|upper)(_.*)?")
 PIT_BINS = 20
 
 
@@ -264,6 +266,12 @@ def _notes(observed: Forecast, cells: _Cells) -> list[str]:
         for name in ("model", "model_id", "target")
         if name in observed.table and (count := observed.table[name].n_unique()) > 1
     ]
+    spreads = [name for name in observed.table.columns if _SPREAD.fullmatch(name)]
+    if observed.kind == "point" and spreads:
+        notes.append(
+            f"These are scored as point forecasts, without {', '.join(spreads)}. For a "
+            "distribution give family and its parameters, or name quantiles as in q0.05."
+        )
     if len(likelihood_kinds(observed)) > 1:
         notes.append("There is no NLL, since densities and probabilities of counts don't pool.")
     if cells.nll is not None and len(impossible := np.flatnonzero(np.isinf(cells.nll))):

@@ -144,3 +144,12 @@ def test_numbers_keep_their_digits_at_any_size(value, text):
 def test_lists_and_control_characters():
     assert [listing(list("abcd")[:n], 3) for n in (0, 1, 4)] == ["", "a", "a, b, c and 1 more"]
     assert printable("Zürich 東京\n\x00") == "Zürich 東京\\n\\x00"
+
+
+def test_neighbours_without_effect_are_not_ranked(cell):
+    result = cell("n1")
+    for neighbour in result["parameters"]["mu"]["neighbours"]:
+        neighbour["effect"] = 0.0
+    text = format_cell(result)
+    assert "No neighbour moved mu." in text
+    assert "weak" not in text

@@ -293,3 +293,14 @@ def test_the_demo_reads_in_order_and_scores_the_shapes_against_the_truth(tmp_pat
     for name, run in runs.items():
         write_run(tmp_path / "runs" / name, run, {}, report=False)
     assert write_report(tmp_path) == page
+
+
+def test_the_headline_says_how_far_ahead(report):
+    assert "test cells, 1 to 3 steps ahead." in (report / "report.md").read_text("utf-8")
+
+
+def test_a_graph_term_of_zero_is_largest_nowhere(tmp_path, make_record):
+    record = make_record(["a", "b", "c"], family="poisson", kinds={"x": "smooth"})
+    for sizes in record.explanation.contributions["parameters"]["mu"].values():
+        sizes["typical"] = [0.0] * 3
+    assert "It is zero at every node." in markdown_of(tmp_path, record)

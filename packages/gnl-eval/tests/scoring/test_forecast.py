@@ -205,3 +205,28 @@ def test_day_and_month_are_never_guessed():
     assert ge.score(forecast)["mae"] == 0
     with pytest.raises(ge.EvalError, match="can't be put in order"):
         ge.compare(forecast, forecast)
+
+
+def test_time_of_day_is_the_local_hour_in_a_csv_too(tmp_path):
+    times = pl.Series(["2023-10-28 08:00", "2023-10-30 08:00"]).str.to_datetime()
+    keys = pl.DataFrame({"time": times.dt.replace_time_zone("Europe/Berlin"), "y": 1.0})
+    forecast = Forecast.parametric(keys, "poisson", {"mu": 2})
+    for _ in range(2):
+        forecast.write(tmp_path / "f.csv")
+        forecast = Forecast.from_table(read_table(tmp_path / "f.csv"))
+        assert ge.score_by(forecast, "time_of_day").select("time_of_day", "n").rows() == [(8, 2)]
+
+
+@pytest.mark.parametrize("name", ["node", "target"])
+def test_one_observation_does_not_serve_two_series(name):
+    table = pl.DataFrame({"time": 5, name: ["a", "b"], "mean": [1.0, 30.0]})
+    truth = pl.DataFrame({"time": [5], "y": [2.0]})
+    with pytest.raises(ge.EvalError, match=f"differ by {name}"):
+        Forecast.from_table(table).with_observations(truth)
+    assert Forecast.from_table(table.head(1)).with_observations(truth).y.tolist() == [2]
+
+
+def test_a_spread_that_is_not_scored_is_named():
+    table = pl.DataFrame({"y": [1, 2], "mean": 0, "sd": 1, "q05": -2, "quarter": 1})
+    (note,) = ge.score(Forecast.from_table(table))["notes"]
+    assert "point forecasts, without sd, q05." in note

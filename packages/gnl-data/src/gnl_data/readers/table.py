@@ -14,6 +14,7 @@ from gnl_data.readers.numbers import blank_missing, numeric_share
 
 PICKLE_SUFFIXES = (".pkl", ".pickle")
 
+_ISO_WITH_OFFSET = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.]+)?[+-]\d\d:?\d\d$"
 _ID_NAMES = {*NODE_NAMES, *(name for pair in EDGE_NAMES[:2] for name in pair)}
 
 
@@ -60,6 +61,7 @@ def read_table(path: str | Path) -> pl.DataFrame:
 
     Numbers come back numeric and times temporal. Ids stay text: a column with a leading zero, or
     with a name such as `node`. Headers come back in lower case, and row numbers are dropped.
+    ISO timestamps with a UTC offset stay text too, since no temporal type keeps their local hour.
     """
     table = open_table(path).without_index()
     names = [name.lower() or f"column_{at + 1}" for at, name in enumerate(table.header)]
@@ -93,6 +95,8 @@ def _times(table: Table, column: int) -> pl.Series:
     if table.columns[column].has_nulls() and name_key(table.header[column]) not in TIME_NAMES:
         return table.text(column)
     times = table.times(column)
+    if any(times.offsets) and (text := table.text(column)).str.contains(_ISO_WITH_OFFSET).all():
+        return text
     return in_zone(times, "UTC" if times.offsets else None)
 
 

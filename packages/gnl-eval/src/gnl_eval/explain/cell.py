@@ -99,14 +99,20 @@ def format_cell(cell: dict[str, Any]) -> str:
         parameter = cell["parameters"][name]
         heading = f"{name} = {units.inverse('eta')} = {number(parameter['value'])}: {units.role}"
         blocks.append(f"{heading}\n{_term_table(parameter, units).text()}")
-        if parameter["neighbours"]:
+        if _is_moved(parameter):
             blocks.append(_neighbour_table(parameter["neighbours"]).text())
-    if any(parameter["neighbours"] for parameter in cell["parameters"].values()):
+        elif parameter["neighbours"]:
+            blocks.append(f"  No neighbour moved {name}.")
+    if any(map(_is_moved, cell["parameters"].values())):
         blocks.append(
             "A neighbour's effect is how much the graph term would fall if it were an average\n"
             "neighbour. Neighbours interact, so their effects need not sum to the graph term."
         )
     return "\n\n".join(blocks)
+
+
+def _is_moved(parameter: dict[str, Any]) -> bool:
+    return any(neighbour["effect"] for neighbour in parameter["neighbours"])
 
 
 def _term_table(parameter: dict[str, Any], units: Units) -> Table:

@@ -179,11 +179,12 @@ def add_contributions(page: Page, explanation: Explanation, network: Network) ->
     for name, by_horizon in explanation.contributions["parameters"].items():
         horizon = min(by_horizon, key=int)
         sizes = sorted(zip(by_horizon[horizon]["typical"], nodes, strict=True), reverse=True)
+        largest = [node for size, node in sizes[:3] if size]
         page.figure(
             f"graph_contribution_{name}",
             maps.contribution_maps(network, nodes, by_horizon[horizon], units[name]),
             f"The graph term of {name} at horizon {horizon}",
-            f"It is largest at {listing([node for _, node in sizes[:3]])}.",
+            f"It is largest at {listing(largest)}." if largest else "It is zero at every node.",
         )
 
 

@@ -47,7 +47,9 @@ def _headline(record: RunRecord) -> list[str]:
         for key, name in tables.SCORE_NAMES.items()
         if metrics[key] is not None
     ]
-    sentences = [f"{listing(scores)} on {metrics['n']:,} test cells."]
+    horizons = sorted(map(int, metrics["by_horizon"]))
+    ahead = f"{horizons[0]} to " * (len(horizons) > 1) + count(horizons[-1], "step")
+    sentences = [f"{listing(scores)} on {metrics['n']:,} test cells, {ahead} ahead."]
     if (coverage := fair_coverage(metrics)) is None:
         sentences.append("These are point forecasts, with no intervals to check.")
     else:
