@@ -90,7 +90,7 @@ def run_peer(peer, task, plan, cap, part="test"):
     start, elapsed, horizon = time.perf_counter(), [], task.horizons[0]
     design, course = fit_design(task, plan, with_state=True)
     origins = spread_evenly(course.origins[horizon], design.nodes, peer.cells)
-    table, change = peer_table(task, design, course.practice[0], origins)
+    table, change = peer_table(task, design, course.practice, origins)
     # Its starting scale is 1, so the target is given in typical changes.
     unit = np.abs(change).mean()
 

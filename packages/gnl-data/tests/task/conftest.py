@@ -24,7 +24,7 @@ def read():
     def compute(panel, names, origins, horizon=1, train=None, transform="identity", period=None):
         training = panel.window(0, train or panel.timeline.length)
         profiles = any("usual" in name for name in names)
-        preparation, _ = prepare(training, transform, period, 4, profiles)
+        preparation, _ = prepare(training, transform, period, profiles)
         features = FeatureSet(names, panel, preparation)
         values = features.compute(Inputs(preparation, panel, horizon), np.array(origins), horizon)
         pairs = zip(features.features.items(), values, strict=True)

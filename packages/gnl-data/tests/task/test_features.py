@@ -17,7 +17,7 @@ NAN = np.nan
 
 
 def test_the_scaler_sees_only_the_training_rows(panel_of):
-    preparation, _ = prepare(panel_of([1, 3, 100]).window(0, 2), "identity", None, 4, False)
+    preparation, _ = prepare(panel_of([1, 3, 100]).window(0, 2), "identity", None, False)
     assert (preparation.scaler.centre, preparation.scaler.spread) == (2, 1)
 
 
@@ -26,6 +26,16 @@ def test_gaps_are_carried_forward_then_replaced_and_never_interpolated():
     filled, age = carry_forward(values, 3, -1)
     assert filled.ravel().tolist() == [-1, 5, 5, 5, -1, 9]
     assert age.ravel().tolist() == [3, 0, 1, 2, 3, 0]
+
+
+def test_a_reading_is_carried_for_as_long_as_it_beats_the_mean(panel_of):
+    noise = np.random.default_rng(0).normal(size=(4000, 5))
+    forgetful, wandering = (
+        prepare(panel_of(values), "identity", None, False)[0]
+        for values in (noise, noise.cumsum(axis=0))
+    )
+    assert (forgetful.reverts, wandering.reverts) == (True, False)
+    assert forgetful.carry < 48 < wandering.carry
 
 
 def test_each_series_feature_is_what_its_name_says(panel_of, read):
@@ -124,10 +134,13 @@ def test_a_training_row_s_profile_leaves_its_own_cycle_out(panel_of):
     assert changed[0, 105] - rows[0, 105] == pytest.approx(1000 / 49, abs=0.5)
 
 
-def test_simulated_outages_hide_a_little_and_reach_past_the_carry():
-    hidden = random_outages((5000, 40), 24, np.random.default_rng(0))
-    assert 0.015 < hidden.mean() < 0.025
-    assert carry_forward(np.where(hidden, NAN, 1.0), 24, 0)[1][30:].max() == 24
+def test_simulated_outages_strike_nodes_or_the_network_and_reach_past_the_carry():
+    scattered, blackouts = random_outages((5000, 40), 48, np.random.default_rng(0))
+    assert not scattered.all(axis=1).any()
+    assert (blackouts.all(axis=1) == blackouts.any(axis=1)).all()
+    for hidden in (scattered, blackouts):
+        ages = carry_forward(np.where(hidden, NAN, 1.0), 24, 0)[1]
+        assert set(np.unique(ages)) == set(range(25))
 
 
 @pytest.mark.parametrize(

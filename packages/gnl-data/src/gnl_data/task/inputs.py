@@ -1,5 +1,6 @@
 """A panel as a model reads it: scaled, with its gaps filled from the past alone."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -50,7 +51,9 @@ class Inputs:
         level = scaler.apply(rates(panel, scaler.transform)).astype(np.float32)
         if hidden is not None:
             level[hidden] = np.nan
-        self.level, self.age = carry_forward(level, preparation.carry, fallback)
+        limit = preparation.carry if preparation.reverts else max(rows, preparation.carry)
+        self.level, age = carry_forward(level, limit, fallback)
+        self.age = np.minimum(age, preparation.carry, out=age)
 
     def usual(self, rows: np.ndarray) -> np.ndarray:
         """Each node's usual level at these rows."""
@@ -105,17 +108,22 @@ class Inputs:
         )
 
 
-def random_outages(shape: tuple[int, ...], carry: int, rng: np.random.Generator) -> np.ndarray:
-    """A mask that hides about 2% of the readings, in gaps of all lengths up to past `carry`.
+def random_outages(
+    shape: tuple[int, ...], longest: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Two masks of gaps of all lengths up to `longest`: at single nodes, and at all at once.
 
     Real gaps are too rare, or absent, to teach a model how little an old reading is worth.
     """
     rows, nodes = shape
-    longest = 1.5 * carry
-    gaps = round(0.02 * rows * nodes * np.log(longest) / longest)
-    lengths = np.exp(rng.uniform(0, np.log(longest), gaps)).astype(np.int64)
-    first = np.repeat(np.cumsum(lengths) - lengths, lengths)
-    row = np.repeat(rng.integers(rows, size=gaps), lengths) + np.arange(lengths.sum()) - first
-    hidden = np.zeros(shape, bool)
-    hidden[np.minimum(row, rows - 1), np.repeat(rng.integers(nodes, size=gaps), lengths)] = True
-    return hidden
+
+    def gaps(columns: int, share: float) -> np.ndarray:
+        count = math.ceil(share * rows * columns * np.log(longest) / longest)
+        lengths = np.exp(rng.uniform(0, np.log(longest), count)).astype(np.int64)
+        within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        row = np.repeat(rng.integers(rows, size=count), lengths) + within
+        hidden = np.zeros((rows, columns), bool)
+        hidden[row % rows, np.repeat(rng.integers(columns, size=count), lengths)] = True
+        return np.broadcast_to(hidden, shape)
+
+    return [gaps(nodes, 0.25), gaps(1, 0.7)]

@@ -11,18 +11,22 @@ from gnl_data.task.calendar import Calendar, Cycles
 from gnl_data.task.scaling import Scaler, Transform, column_means
 from gnl_data.task.usual import Slots, fit_profiles
 
+_CARRY_LIMITS = (12, 18, 24, 36, 48, 72, 96, 144, 192, 288)
+
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
     """`typical` is each node's mean level and `profiles` its usual ones, `[2, slot, node]`.
 
-    A missing reading is carried forward for `carry` steps; then the usual level stands in.
+    Ages are told apart up to `carry` steps. In a series that `reverts`, the usual level stands in
+    for a reading of that age; in one that wanders, the last reading stays the best guess.
     """
 
     scaler: Scaler
     covariate_scalers: dict[str, Scaler]
     period: int | None
     carry: int
+    reverts: bool
     typical: np.ndarray
     profiles: np.ndarray | None
 
@@ -33,6 +37,7 @@ class Preparation:
             "covariate_scalers": {name: asdict(s) for name, s in self.covariate_scalers.items()},
             "period": self.period,
             "carry": self.carry,
+            "reverts": self.reverts,
         }
         profiles = {} if self.profiles is None else {"profiles": self.profiles}
         return meta, {"typical": self.typical, **profiles}
@@ -46,6 +51,7 @@ class Preparation:
             scalers,
             meta["period"],
             meta["carry"],
+            meta["reverts"],
             arrays["typical"],
             arrays.get("profiles"),
         )
@@ -59,7 +65,7 @@ def rates(panel: Panel, transform: Transform) -> np.ndarray:
 
 
 def prepare(
-    training: Panel, transform: Transform, period: int | None, carry: int, with_profiles: bool
+    training: Panel, transform: Transform, period: int | None, with_profiles: bool
 ) -> tuple[Preparation, np.ndarray | None]:
     """Fit the constants to a panel of training rows only.
 
@@ -79,7 +85,22 @@ def prepare(
         if covariate.levels is None
     }
     typical = column_means(level).astype(np.float32)
-    return Preparation(scaler, scalers, period, carry, typical, profiles), left_out
+    carry, reverts = _useful_age(level, typical if left_out is None else left_out[0])
+    return Preparation(scaler, scalers, period, carry, reverts, typical, profiles), left_out
+
+
+def _useful_age(level: np.ndarray, stand_in: np.ndarray) -> tuple[int, bool]:
+    """The first age at which a reading says less than its stand-in does, and whether one does."""
+    rows = np.arange(len(level))[:: max(level.size // 200_000, 1) | 1]
+    against = np.abs(level[rows] - np.broadcast_to(stand_in, level.shape)[rows])
+    for age in _CARRY_LIMITS:
+        later = rows >= age
+        worse = np.abs(level[rows[later]] - level[rows[later] - age]) - against[later]
+        if np.nansum(worse) > 0:
+            return age, True
+        if age > len(level) / 8:
+            break
+    return age, False
 
 
 def _floor(training: Panel, transform: Transform) -> float:

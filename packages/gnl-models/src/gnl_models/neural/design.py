@@ -22,8 +22,9 @@ from gnl_models.neural.terms import settle_terms
 
 _TRANSFORMS: dict[str, Transform] = {"real": "identity", "positive": "log", "count": "log_rate"}
 _SAMPLE_CELLS = 200_000
-_OUTAGE_CELLS, _MOST_DRAWS = 2_000_000, 16
 _MAX_LEVELS = 100
+# The share of a batch's times that are read with simulated outages.
+OUTAGE_SHARE = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +84,14 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """What training reads: `practice` has simulated outages and leave-out profiles, `real` not.
+    """What training reads: `real` is as at prediction, `practice` has leave-out profiles, and
+    `outages` have simulated gaps as well.
 
     `origins` are, for each horizon, the training origins whose target row has a reading.
     """
 
-    practice: list[Inputs]
+    practice: Inputs
+    outages: list[Inputs]
     real: Inputs
     origins: dict[int, np.ndarray]
 
@@ -119,21 +122,17 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     reach = lookback(found)
     origins = {h: _training_origins(task, h, reach) for h in task.horizons}
 
-    carry = min(max(reach, 12), 48)
     profiles = any(feature.needs_profile for feature in found)
-    preparation, left_out = prepare(
-        task.training, _TRANSFORMS[support], task.period, carry, profiles
-    )
+    preparation, left_out = prepare(task.training, _TRANSFORMS[support], task.period, profiles)
     ahead = max(task.horizons)
     real = Inputs(preparation, panel.window(0, task.split.validation.stop), ahead)
-    masks: list[np.ndarray | None] = [None]
+    practice, outages = Inputs(preparation, task.training, ahead, None, left_out), []
     if config.recipe == "full" and "outages" not in config.omit and "input_age" in names:
-        rng, shape = np.random.default_rng(plan.training.seed), task.training.values.shape
-        # One draw holds too few long gaps on small data, so batches take turns among several.
-        draws = np.clip(_OUTAGE_CELLS // task.training.values.size, 1, _MOST_DRAWS)
-        masks = [random_outages(shape, carry, rng) for _ in range(draws)]
-    practice = [Inputs(preparation, task.training, ahead, mask, left_out) for mask in masks]
-    course = Course(practice, real, origins)
+        rng = np.random.default_rng(plan.training.seed)
+        longest = preparation.carry + max(preparation.carry, *(feature.depth for feature in found))
+        masks = random_outages(task.training.values.shape, longest, rng)
+        outages = [Inputs(preparation, task.training, ahead, mask, left_out) for mask in masks]
+    course = Course(practice, outages, real, origins)
 
     features = FeatureSet(names, panel, preparation)
     listed = {term.features[0] for term in every if term.kind == "categorical"}
@@ -174,8 +173,11 @@ def _fit_axes(
     samples, nodes = [], len(task.panel.nodes)
     for horizon, origins in course.origins.items():
         rows = spread_evenly(origins, nodes, _SAMPLE_CELLS // len(task.horizons))
-        seen = ~np.isnan(task.training.values[rows + horizon])
-        samples.append(features.compute(course.practice[0], rows, horizon)[:, seen])
+        # In about the mixture that training will see.
+        stale = [(inputs, rows[:: round(2 / OUTAGE_SHARE)]) for inputs in course.outages]
+        for inputs, some in [(course.practice, rows), *stale]:
+            seen = ~np.isnan(task.training.values[some + horizon])
+            samples.append(features.compute(inputs, some, horizon)[:, seen])
     axes = []
     for (name, feature), sample in zip(features.features.items(), np.hstack(samples), strict=True):
         by_value = name in listed and feature.levels is None
@@ -183,8 +185,8 @@ def _fit_axes(
             raise ModelError(
                 f"{name} has {count} distinct values, too many for levels. Use smooth."
             )
-        if feature.role == "age" and len(course.practice) > 1:
-            sample = np.append(sample, course.real.preparation.carry)  # Other draws reach it.
+        if feature.role == "age" and course.outages:
+            sample = np.append(sample, course.real.preparation.carry)  # A sample may miss it.
         axes.append(Axis.fit(feature, sample, by_value))
     return tuple(axes)
 

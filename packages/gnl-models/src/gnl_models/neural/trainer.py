@@ -17,7 +17,7 @@ from gnl_models.base import Plan
 from gnl_models.errors import TrainingError
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import Budget
-from gnl_models.neural.design import Course, Design, spread_evenly
+from gnl_models.neural.design import OUTAGE_SHARE, Course, Design, spread_evenly
 from gnl_models.neural.optimiser import Optimiser
 from gnl_models.neural.workers import chunks, run_jobs
 
@@ -141,23 +141,28 @@ class _Training:
             )
         return losses
 
-    def _lesson(self, inputs: Inputs, origins: np.ndarray, position: int) -> Lesson:
+    def _lesson(self, parts: Sequence[tuple[Inputs, np.ndarray]], position: int) -> Lesson:
         horizon = self.task.horizons[position]
-        features, offset = self.design.read(inputs, origins, horizon)
-        y = self.task.panel.values[origins + horizon]
+        read = [self.design.read(inputs, origins, horizon) for inputs, origins in parts]
+        features, offset = (np.concatenate(each, axis=-2) for each in zip(*read, strict=True))
+        y = self.task.panel.values[np.concatenate([origins for _, origins in parts]) + horizon]
         targets = self.design.head.targets(y, offset, position, self.encoder.device)
         return self.encoder(features, position), targets
 
     def _lessons(self, rng: np.random.Generator) -> Iterator[Lesson]:
         """Batches without end. Horizons take turns, each working through its shuffled origins."""
         queues = [np.zeros(0, np.int64) for _ in self.task.horizons]
-        for practice in itertools.cycle(self.course.practice):
+        outages = itertools.cycle(self.course.outages)
+        while True:
             for position in rng.permutation(len(queues)):
                 if len(queues[position]) < self.budget.batch:
                     fresh = rng.permutation(self.course.origins[self.task.horizons[position]])
                     queues[position] = np.concatenate([queues[position], fresh])
                 origins, queues[position] = np.split(queues[position], [self.budget.batch])
-                yield self._lesson(practice, origins, int(position))
+                stale = math.ceil(OUTAGE_SHARE * (len(origins) - 1)) if self.course.outages else 0
+                parts = [(self.course.practice, origins[stale:])]
+                parts += [(next(outages), origins[:stale])] if stale else []
+                yield self._lesson(parts, int(position))
 
     def _validation_lessons(self) -> Iterator[Lesson]:
         task, nodes = self.task, self.design.nodes
@@ -168,4 +173,4 @@ class _Training:
             origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
             origins = spread_evenly(origins, nodes, _VALIDATION_CELLS // len(positions))
             for chunk in chunks(origins, nodes):
-                yield self._lesson(self.course.real, chunk, int(position))
+                yield self._lesson([(self.course.real, chunk)], int(position))

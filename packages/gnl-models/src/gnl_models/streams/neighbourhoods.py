@@ -83,7 +83,7 @@ def find_neighbourhoods(
 def _leaders(task: Task, design: Design, course: Course, count: int) -> Graph:
     """The nodes whose recent change, or distance from their usual level, foretells a node's own."""
     horizon = task.horizons[len(task.horizons) // 2]
-    inputs = course.practice[0]
+    inputs = course.practice
     origins = spread_evenly(course.origins[horizon], design.nodes, _SAMPLE_CELLS)
     level = inputs.level[origins]
     change = level - np.mean([inputs.level[np.maximum(origins - k, 0)] for k in (1, 2, 3)], axis=0)
