@@ -1,6 +1,7 @@
 """What every model must do."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -65,14 +66,16 @@ def test_a_forecast_does_not_depend_on_its_batch_or_on_older_rows(fitted, traffi
     assert_frame_equal(batch.drop("y"), alone.drop("y"), rel_tol=1e-5)
 
 
-def test_a_seed_fixes_the_fit_and_leaves_global_state_alone(fit, traffic):
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
+def test_a_seed_fixes_the_fit_and_leaves_global_state_alone(fit, traffic, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    state = torch.get_rng_state()
     settings = {**QUICK, "batch": 400}  # Large enough for the members to train side by side.
     first, again, other = (fit(traffic.panel, traffic.graph, seed=s, **settings) for s in (1, 1, 2))
     assert_frame_equal(first.test.table, again.test.table, check_exact=True)
     assert not first.test.table.equals(other.test.table)
     assert torch.equal(state, torch.get_rng_state())
-    assert threads == torch.get_num_threads()
+    assert torch.get_num_threads() == 2
 
 
 def test_naive_forecasts_repeat_the_right_reading(fit, panel_of):

@@ -60,7 +60,9 @@ def test_the_terms_sum_to_each_parameter(fitted, traffic):
     model, origins = fitted.model, np.arange(950, 1050)
     parts = decompose(model, model.inputs(traffic.panel), origins, 2)
     table, head = model.forecast(traffic.panel, {2: origins}).table, model.design.head
-    rebuilt = head.family.from_eta({p: parts.eta(p) for p in head.parameters}, np, head.units[1])
+    rebuilt = head.family.from_eta(
+        {p: parts.eta(p) for p in head.parameters}, np, head.units[1] * head.widenings[1]
+    )
     for name, values in rebuilt.items():
         np.testing.assert_allclose(values.ravel(), table[name], rtol=1e-5, atol=1e-5)
 
@@ -149,9 +151,9 @@ def test_beyond_the_training_range_only_the_level_moves(fitted, traffic):
     np.testing.assert_allclose(higher["sigma"], high["sigma"], rtol=1e-3)
 
 
-def test_an_outbreak_larger_than_any_seen_still_scales(fit, panel_of):
-    rng = np.random.default_rng(0)
-    counts = rng.poisson(np.exp(2 + np.sin(np.arange(300) / 9))[:, None], (300, 5)).astype(float)
+@pytest.mark.parametrize("calm", [0, 0.05, 2, np.exp(2 + np.sin(np.arange(300) / 9))[:, None]])
+def test_an_outbreak_larger_than_any_seen_still_scales(fit, panel_of, calm):
+    counts = np.random.default_rng(0).poisson(calm, (300, 5))
     model = fit(panel_of(counts), family="negative_binomial", name="namlss", steps=100).model
 
     def mean(level):
@@ -159,3 +161,4 @@ def test_an_outbreak_larger_than_any_seen_still_scales(fit, panel_of):
         return model.forecast(panel, {1: np.array([model.history_rows - 1])}).table["mean"]
 
     np.testing.assert_allclose(mean(10_000) / mean(1_000), 10, rtol=1e-3)
+    np.testing.assert_allclose(mean(1_000), 1_000, rtol=0.5)

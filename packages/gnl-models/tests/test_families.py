@@ -35,7 +35,7 @@ TRUTH = {
 
 
 def head_of(name):
-    return Head(name, 0.0, 1.0, None, "excess", 0.0, 0.0, 0.0, (1.0,))
+    return Head(name, 0.0, 1.0, None, "excess", 0.0, 0.0, 0.0, (1.0,), (0.0,), (1.0,))
 
 
 @pytest.mark.parametrize("name", FAMILIES)

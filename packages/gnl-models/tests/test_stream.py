@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from gnl_data import Graph
+from gnl_data.config.terms import smooth
 from gnl_data.synthetic import road_network
 from gnl_eval.scoring import score
 from gnl_models.additive.decompose import decompose, neighbour_effects
@@ -80,11 +81,16 @@ def test_pooling_and_its_gradients_match_a_dense_product():
     )
 
 
-def test_without_edges_the_gate_is_zero_and_the_fit_is_namlss(fit, traffic):
+@pytest.mark.parametrize(
+    "settings", [{"recipe": "plain"}, {"terms": {"mu": [smooth("lag_1")], "sigma": []}}]
+)
+def test_without_edges_the_gate_is_zero_and_the_fit_is_namlss(fit, traffic, settings):
     empty = Graph(traffic.panel.nodes, [], [], [])
-    with_graph = fit(traffic.panel, empty, steps=30, recipe="plain")
-    assert with_graph.explanation.gates == {"mu": {1: 0}, "sigma": {1: 0}}
-    without = fit(traffic.panel, empty, steps=30, recipe="plain", name="namlss")
+    with_graph, without = (
+        fit(traffic.panel, empty, steps=30, name=name, **settings)
+        for name in ("graph_namlss", "namlss")
+    )
+    assert with_graph.explanation.gates["mu"] == {1: 0}
     assert with_graph.test.table.equals(without.test.table)
 
 

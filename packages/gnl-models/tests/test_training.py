@@ -9,8 +9,9 @@ import torch
 
 from gnl_data import Graph
 from gnl_eval.scoring import score
+from gnl_models.additive.decompose import decompose
 from gnl_models.errors import ModelError
-from gnl_models.neural import workers
+from gnl_models.neural import finishing, workers
 from gnl_models.neural.workers import choose_device
 
 
@@ -37,7 +38,8 @@ def test_five_test_times_in_batches_of_two_are_five(fit, panel_of, monkeypatch):
     assert score(result.test)["n"] == 5
 
 
-def test_the_best_checkpoint_is_the_one_that_is_kept(fit, panel_of):
+def test_the_best_checkpoint_is_the_one_that_is_kept(fit, panel_of, monkeypatch):
+    monkeypatch.setattr(finishing, "_WORTH_WIDENING", np.inf)
     panel = panel_of(np.random.default_rng(0).normal(size=(60, 3)))
     result = fit(panel, name="namlss", shrinkage=0, loss="likelihood")
     losses = {entry["step"]: entry["validation_loss"] for entry in result.facts["history"]}
@@ -49,7 +51,7 @@ def test_the_best_checkpoint_is_the_one_that_is_kept(fit, panel_of):
 def test_a_refit_learns_from_the_newest_rows_and_held_out_scores_stay_honest(fit, panel_of):
     values = np.random.default_rng(0).normal(size=(500, 10))
     values[350:] += 8
-    settings = {"name": "namlss", "terms": {"mu": [], "sigma": []}, "loss": "likelihood"}
+    settings = {"name": "namlss", "terms": {"mu": [], "sigma": []}, "recipe": "plain"}
     none, validation, everything = (
         fit(panel_of(values), refit=refit, **settings) for refit in ("none", "validation", "all")
     )
@@ -71,6 +73,41 @@ def test_one_fit_serves_several_horizons(fit, panel_of, wandering):
         assert own["sigma"].mean() == pytest.approx(true_sigma(horizon), rel=0.06)
         best = 0.95**horizon * wandering[2400 - horizon : -horizon].ravel()
         assert np.std(own["mu"].to_numpy() - best) < 0.2 * true_sigma(horizon)
+
+
+def test_sharing_a_fit_costs_a_horizon_under_two_percent(fit, traffic):
+    shared = fit(traffic.panel, traffic.graph, horizon="1,3,12").test
+    for horizon in (1, 12):
+        own = score(fit(traffic.panel, traffic.graph, horizon=horizon).test)["crps"]
+        assert score(shared.filter(pl.col("horizon") == horizon))["crps"] < 1.02 * own
+
+
+def test_a_silent_node_of_a_trending_series_does_not_fall_back_to_its_mean(fit, panel_of):
+    values = np.random.default_rng(0).normal(1, 1, (500, 4)).cumsum(axis=0)
+    model = fit(panel_of(values), name="namlss", refit="all", steps=100).model
+    latest = values[-model.history_rows :].copy()
+    latest[:, 0] = np.nan
+    table = model.forecast(panel_of(latest), {1: np.array([len(latest) - 1])}).table
+    assert table["mu"][0] > 0.9 * values[-1, 0]
+
+
+@pytest.mark.parametrize("family", ["normal", "log_normal", "negative_binomial"])
+def test_distributions_that_are_too_narrow_on_validation_are_widened(fit, panel_of, family):
+    size = np.where(np.arange(500) < 350, 40, 6)[:, None]
+    values = 1 + np.random.default_rng(0).negative_binomial(size, size / (size + 200), (500, 10))
+    panel, second = panel_of(values), "size" if family == "negative_binomial" else "sigma"
+    result = fit(panel, name="namlss", family=family, terms={"mu": [], second: []})
+    assert score(result.test)["coverage"]["0.9"] == pytest.approx(0.9, abs=0.04)
+    assert "widened" in result.facts["notes"][0]
+    if second == "size":
+        parts = decompose(result.model, result.model.inputs(panel), np.array([450]), 1)
+        assert np.exp(parts.eta("size")) == pytest.approx(result.test.table["size"][0])
+
+
+def test_a_weekday_only_series_gets_a_caution(fit, panel_of):
+    values = np.where(np.arange(140) % 7 < 5, 1.0, np.nan)
+    notes = fit(panel_of(values, "2024-01-01", "1d"), name="last_value").facts["notes"]
+    assert "Saturday or Sunday" in notes[0]
 
 
 def test_intervals_widen_with_the_age_of_the_last_reading(fit, panel_of, wandering):
@@ -130,6 +167,8 @@ def test_the_loss_is_reported(fit, traffic):
 def test_a_missing_device_is_named():
     with pytest.raises(ModelError, match="no device 'cuda:63'"):
         choose_device("cuda:63")
+    with pytest.raises(ModelError, match="no device 'gpu'"):
+        choose_device("gpu")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

@@ -139,6 +139,12 @@ def test_calibration_stands_beside_the_plain_scores_and_reaches_predict(cli, fil
         assert inside.item() == pytest.approx(share, abs=0.05)
 
 
+def test_a_calibration_that_cannot_work_is_refused_before_training(cli, files, tmp_path):
+    printed = cli("fit", *files.flags, "--calibrate-by", "rain", "--output", tmp_path, status=2)
+    assert "rain" in printed.err
+    assert "Training" not in printed.err
+
+
 def test_inspect_describes_what_was_read(cli, files):
     assert "5 minutes" in cli("data", "inspect", files.series).out
     assert "5 minutes" in json.dumps(json.loads(cli("data", "inspect", *files.flags, "--json").out))

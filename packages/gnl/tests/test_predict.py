@@ -69,6 +69,22 @@ def test_stale_and_absent_nodes_are_still_forecast(predict, files):
     assert table["median"].is_between(20, 90).all()
 
 
+def test_times_that_the_model_was_fitted_to_are_flagged(cli, files, saved, tmp_path):
+    for time, fitted in (("2024-04-02 12:00", True), ("2024-04-04 12:00", False)):
+        replay = cli(
+            "predict",
+            saved,
+            "--series",
+            files.series,
+            "--from",
+            time,
+            "--output",
+            tmp_path / "r.csv",
+        )
+        assert ("flatter" in replay.err) == fitted
+        assert gnl.load(saved).explain("S1", time, series=files.series)["in_sample"] == fitted
+
+
 def test_the_hub_layout(predict, files):
     table = predict(files.frame, "--format", "hubverse")
     assert {"location", "horizon", "output_type", "output_type_id", "value"} <= set(table.columns)

@@ -5,9 +5,9 @@ from gnl_data import Covariate, DataError
 from gnl_data.config.model import ModelConfig
 from gnl_data.config.task import TaskConfig
 from gnl_data.task.calendar import Calendar, Cycles
-from gnl_data.task.defaults import default_terms
-from gnl_data.task.features import find_feature
-from gnl_data.task.inputs import random_outages
+from gnl_data.task.defaults import default_terms, series_features
+from gnl_data.task.features import FeatureSet, find_feature
+from gnl_data.task.inputs import Inputs, random_outages
 from gnl_data.task.preparation import prepare
 from gnl_data.task.scaling import carry_forward
 from gnl_data.task.task import Task
@@ -122,16 +122,44 @@ def test_unknown_features_are_explained(panel_of):
         find_feature("season", panel_of([1, 2]), None)
 
 
-def test_a_training_row_s_profile_leaves_its_own_cycle_out(panel_of):
-    level = np.tile([0.0, 10.0, 20.0, 30.0], 50)[:, None].astype(np.float32)
-    timeline = panel_of(level).timeline
-    slots = Slots.of(Calendar(timeline, 4, 200), Cycles.of(timeline, 4))
-    table, rows = fit_profiles(level, slots)
-    assert table[0, slots.fine[:4], 0] == pytest.approx([0, 10, 20, 30], abs=0.2)
-    level[101] += 1000
-    changed = fit_profiles(level, slots)[1]
-    assert changed[0, 101] - rows[0, 101] == pytest.approx(0, abs=0.1)
-    assert changed[0, 105] - rows[0, 105] == pytest.approx(1000 / 49, abs=0.5)
+@pytest.mark.parametrize(("step", "cycle"), [("1m", 1440), ("5m", 288), ("1h", 24), ("1d", 7)])
+def test_a_training_row_s_profile_holds_nothing_of_its_own_cycle(panel_of, step, cycle):
+    rows = 28 * cycle
+    wave = 10 * np.sin(2 * np.pi * np.arange(rows) / cycle)[:, None].astype(np.float32)
+    timeline = panel_of(wave, "2024-01-01 00:00", step).timeline
+    slots = Slots.of(Calendar(timeline, None, rows), Cycles.of(timeline, None))
+    table, before = fit_profiles(wave, slots)
+    np.testing.assert_allclose(table[0, slots.of_row], wave, atol=1.5)
+    own = slice(9 * cycle, 10 * cycle)
+    wave[own] += 100 * np.resize([1, -1], (cycle, 1)) + 100 * wave[own]
+    change = np.abs(fit_profiles(wave, slots)[1] - before)[0, slots.in_fold]
+    assert change[own].max() < 0.1
+    assert change.max() > 10
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "rows"),
+    [
+        ("2024-01-01 00:00", "2m", 6000),
+        ("2024-01-01 00:00", "1h", 2000),
+        ("2020-01-01", "1d", 1500),
+        ("2000-01-01", "1mo", 600),
+    ],
+)
+def test_default_features_are_distinct_and_say_nothing_of_white_noise(panel_of, start, step, rows):
+    panel = panel_of(np.random.default_rng(0).normal(size=(rows, 1)), start, step)
+    task = Task.build(panel, None, TaskConfig())
+    names = series_features(task, ModelConfig(), counts=False)[:-1]  # All but the input's age.
+    preparation, left_out = prepare(task.training, "identity", None, True)
+    inputs, origins = (
+        Inputs(preparation, task.training, 1, None, left_out),
+        task.origins("train", 1)[170:],
+    )
+    features = FeatureSet(names, panel, preparation).compute(inputs, origins, 1)[..., 0]
+    assert np.linalg.eigvalsh(np.corrcoef(features)).min() > 1e-4
+    design = np.c_[features.T, np.eye(7)[origins % 7]]
+    y = panel.values[origins + 1, 0]
+    assert np.var(y - design @ np.linalg.lstsq(design, y)[0]) > 0.8 * np.var(y)
 
 
 def test_simulated_outages_strike_nodes_or_the_network_and_reach_past_the_carry():
@@ -153,7 +181,7 @@ def test_simulated_outages_strike_nodes_or_the_network_and_reach_past_the_carry(
             {"time_of_day", "day_of_week", "seasonal_gap_168"},
             {"season"},
         ),
-        ("2020-01-01", "1d", 1500, {"day_of_week", "season", "change_7"}, {"time_of_day"}),
+        ("2020-01-01", "1d", 1500, {"day_of_week", "season", "seasonal_gap_7"}, {"time_of_day"}),
         ("2015-01-05", "1w", 500, {"season", "seasonal_gap_52"}, {"day_of_week"}),
         ("2000-01-01", "1mo", 200, {"season", "seasonal_gap_12"}, {"day_of_week"}),
         (1, 1, 30, {"current", "change_1"}, {"season", "change_12"}),

@@ -69,9 +69,9 @@ class Model(ABC):
         """The rows, up to the origin, without which there is no forecast."""
 
     @property
+    @abstractmethod
     def history_rows(self) -> int:
-        """The rows that a forecast can depend on, when some readings are missing."""
-        return self.min_rows
+        """The rows that give the forecast of the whole series, if each node has a reading there."""
 
 
 def forecast_keys(panel: Panel, origins: Mapping[int, np.ndarray]) -> pl.DataFrame:

@@ -1,9 +1,13 @@
 """Fit any model to a task, refit it if asked, and forecast the held-out parts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from gnl_data.config.model import ModelConfig, TrainingConfig
+from gnl_data.task.calendar import WEEKDAYS, Calendar
 from gnl_data.task.defaults import RICH
 from gnl_data.task.task import Task
 from gnl_eval.explain.explanation import Explanation
@@ -11,8 +15,10 @@ from gnl_eval.forecast import Forecast
 from gnl_models.additive.explanation import explain_fit
 from gnl_models.additive.model import GraphNamlss
 from gnl_models.base import Model, Plan, Progress, silent
+from gnl_models.neural.finishing import finish
+from gnl_models.neural.model import NeuralModel
 from gnl_models.neural.workers import choose_device
-from gnl_models.registry import find_model
+from gnl_models.registry import Entry, find_model
 from gnl_models.selection import choose_family
 
 
@@ -44,14 +50,14 @@ def fit_task(
     if not entry.trained:
         refit = "none"
 
-    first = kept = entry.load().fit(task, plan)
+    first = kept = _fit(entry, task, plan)
     rows = {
         "none": task.split.train.stop,
         "validation": task.split.test.start,
         "all": len(task.panel.values),
     }[refit]
     if refit != "none":
-        kept = entry.load().fit(task.extended(rows), replace(plan, chosen=first.facts))
+        kept = _fit(entry, task.extended(rows), replace(plan, chosen=first.facts))
     progress("Forecasting", 0, 3)
     validation = _forecast(first, task, "validation")
     progress("Forecasting", 1, 3)
@@ -60,16 +66,7 @@ def fit_task(
     explanation = explain_fit(kept, task, rows) if isinstance(kept, GraphNamlss) else None
     progress("Forecasting", 3, 3)
 
-    if task.graph is None and getattr(kept, "edges", None) and len(task.panel.nodes) > 1:
-        notes.append(
-            "No graph was given, so one was derived from the training part: each node listens to "
-            "those whose recent changes best foretell its own."
-        )
-    if max(task.horizons) > len(task.split.test) / 10:
-        notes.append(
-            "The horizon is over a tenth of the test part, so only forecasts made at or after the "
-            "end of the validation part are scored."
-        )
+    notes += _cautions(task, plan, kept)
     described = {
         "model": model.name,
         "family": plan.family.name if plan.family else None,
@@ -80,9 +77,47 @@ def fit_task(
         "history_rows": kept.history_rows,
         "split": task.describe(),
         "refit": refit,
+        "fitted_until": task.panel.timeline.label(rows - 1),
         "notes": notes,
     }
     return Fit(kept, validation, test, explanation, described | facts | first.facts)
+
+
+def _fit(entry: Entry, task: Task, plan: Plan) -> Model:
+    model = entry.load().fit(task, plan)
+    if isinstance(model, NeuralModel):
+        return finish(model, task, plan.chosen.get("widenings") if plan.chosen else None)
+    return model
+
+
+def _cautions(task: Task, plan: Plan, model: Model) -> Iterator[str]:
+    """What the fit did that the user did not ask for, or may not expect."""
+    if task.graph is None and getattr(model, "edges", None) and len(task.panel.nodes) > 1:
+        yield (
+            "No graph was given, so one was derived from the training part: each node listens to "
+            "those whose recent changes best foretell its own."
+        )
+    if max(task.horizons) > len(task.split.test) / 10:
+        yield (
+            "The horizon is over a tenth of the test part, so only forecasts made at or after the "
+            "end of the validation part are scored."
+        )
+    if (widest := max(model.facts.get("widenings", [1]))) > 1:
+        yield (
+            "The distributions were too narrow on the validation part, so their spread parameter "
+            f"was widened by a factor of up to {widest:.2f}, chosen there."
+        )
+    if plan.training.loss == "blend" and plan.family and plan.family.support != "real":
+        yield f"The {plan.family.name} family has no blend, so it was fitted by likelihood."
+    week, rows = task.cycles.week, len(task.split.train)
+    if week and rows >= 3 * week:
+        days = Calendar(task.panel.timeline, None, rows).day_of_week
+        seen = days[~np.isnan(task.training.values).all(axis=1)]
+        if empty := [name for day, name in enumerate(WEEKDAYS) if day not in seen]:
+            yield (
+                f"There is never a reading on {' or '.join(empty)}, yet those days count as steps. "
+                "To forecast across them, add longer horizons, or number the rows as integer time."
+            )
 
 
 def _forecast(model: Model, task: Task, part: str) -> Forecast:

@@ -7,24 +7,27 @@ from typing import Any, Self
 import numpy as np
 
 from gnl_data.panel import Panel
-from gnl_data.task.scaling import carry_forward, column_means
+from gnl_data.task.scaling import carry_forward, latest_values
 from gnl_data.task.task import Task
 from gnl_data.task.usual import cycle_length
 from gnl_eval.forecast import Forecast
 from gnl_models.base import Arrays, Model, Plan, forecast_keys
 from gnl_models.errors import ModelError
 
+# A reading is carried however far; this many rows bridge all but the longest gaps.
+_GAP_ROWS = 288
+
 
 @dataclass(eq=False)
 class LastValue(Model):
-    """The latest reading, however old. Before a node's first, its training mean."""
+    """The latest reading, however old. For a node with none, its last one in training."""
 
     typical: np.ndarray
     cycle: int = 1
 
     @classmethod
     def fit(cls, task: Task, plan: Plan) -> Self:
-        return cls(task.horizons, column_means(task.training.values))
+        return cls(task.horizons, latest_values(task.training.values))
 
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
         filled, _ = carry_forward(panel.values, len(panel.values), self.typical)
@@ -43,6 +46,10 @@ class LastValue(Model):
     def min_rows(self) -> int:
         return self.cycle
 
+    @property
+    def history_rows(self) -> int:
+        return self.cycle + _GAP_ROWS
+
 
 class SeasonalNaive(LastValue):
     """The reading one cycle before the target: a day, a week or a season, by the series' step."""
@@ -57,4 +64,4 @@ class SeasonalNaive(LastValue):
                 f"seasonal_naive needs a whole cycle of {round(cycle)} rows, and the training part "
                 f"has {len(task.split.train)}. Give a longer series, or use last_value."
             )
-        return cls(task.horizons, column_means(task.training.values), round(cycle))
+        return cls(task.horizons, latest_values(task.training.values), round(cycle))

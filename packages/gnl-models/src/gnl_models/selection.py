@@ -11,7 +11,7 @@ from gnl_eval.families.base import Family
 from gnl_eval.scoring import score
 from gnl_models.additive.model import Namlss
 from gnl_models.base import Plan, silent
-from gnl_models.neural.design import spread_evenly
+from gnl_models.neural.design import scored_origins
 from gnl_models.support import candidate_families
 
 _PILOT_CELLS, _PILOT_NODES, _PILOT_STEPS, _SCORED_CELLS = 400_000, 16, 150, 40_000
@@ -74,7 +74,5 @@ def _try(family: Family, task: Task, plan: Plan) -> dict[str, float]:
         task, replace(plan, model=model, training=training, family=family, progress=silent)
     )
     horizon = task.horizons[0]
-    origins = task.origins("validation", horizon)
-    origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
-    origins = spread_evenly(origins, len(task.panel.nodes), _SCORED_CELLS)
+    origins = scored_origins(task, horizon, _SCORED_CELLS)
     return score(fitted.forecast(task.panel, {horizon: origins}))

@@ -20,6 +20,12 @@ def candidate_families(task: Task, config: ModelConfig) -> tuple[list[Family], s
     supports = ("count",) if counts else ("real", "positive") if positive else ("real",)
     possible = [family for family in FAMILIES.values() if family.support in supports]
     wanted = named_parameters(config)
+    if "pi" not in wanted and not (task.training.values == 0).any():
+        possible = [
+            family for family in possible if "pi" not in family.names
+        ]  # No zeros to inflate.
+    if not counts and not positive and not (task.training.values <= 0).any():
+        why += " Positive families were not tried, since held-out readings reach zero."
     candidates = [_checked(family, task) for family in possible if wanted <= set(family.names)]
     if not candidates:
         raise ModelError(

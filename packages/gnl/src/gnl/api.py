@@ -10,6 +10,7 @@ from gnl.environment import describe_environment
 from gnl.loading import load_task, split_sources
 from gnl.run import Run
 from gnl.settings import Source, resolve_run
+from gnl_data.config.model import ModelConfig
 from gnl_data.config.run import RunConfig
 from gnl_data.dataset import Dataset
 from gnl_data.task.task import Task
@@ -52,6 +53,10 @@ def fit(
 def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress = silent) -> Run:
     """Fit checked settings to data that are already read."""
     start, panel = time.perf_counter(), task.panel
+    if config.calibration.enabled:
+        # Groups that cannot be calibrated show on any forecast, so refuse them before training.
+        naive = fit_task(task, ModelConfig(name="last_value"), config.training)
+        Conformal.fit(naive.validation, by=config.calibration.by).apply(naive.test)
     result = fit_task(task, config.model, config.training, progress)
     progress("Scoring", 0, 1)
     conformal = calibrated = None
@@ -88,6 +93,7 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
     extras = {
         "data": settings["data"],
         "conformal": conformal.to_json() if conformal else None,
+        "fitted_until": facts["fitted_until"],
         "first_origin": (rows if first else result.model.min_rows) - 1,
     }
     kept = panel.window(first, panel.timeline.length)

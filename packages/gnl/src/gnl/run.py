@@ -10,6 +10,7 @@ from gnl import prediction
 from gnl.loading import split_sources
 from gnl_data.config.data import DataConfig
 from gnl_data.dataset import load_panel
+from gnl_data.errors import DataError
 from gnl_data.panel import Panel
 from gnl_eval.checks import clean_levels
 from gnl_eval.conformal import Conformal
@@ -61,6 +62,11 @@ class Run:
     def is_calibrated(self) -> bool:
         """Whether `quantiles` applies a conformal correction."""
         return self._saved.extras["conformal"] is not None
+
+    def was_fitted_to(self, time: Time) -> bool:
+        """Whether the saved model was trained on readings as late as this time."""
+        timeline = self._saved.series.timeline
+        return timeline.row(time) <= timeline.row(self._saved.extras["fitted_until"], "right")
 
     def summary(self) -> str:
         """Each parameter's terms, linear effects, gates, convergence and validation scores."""
@@ -123,10 +129,15 @@ class Run:
         Without `series`, the time must lie in the validation or test part, or just past its end.
         """
         if series is None:
+            if any(each is not None for each in (covariates, exposure, future)):
+                raise DataError(
+                    "--covariates, --exposure and --future go with a --series. Give one."
+                )
             panel, first = self._saved.series, self._saved.extras["first_origin"]
         else:
             panel, first = self._read(series, covariates, exposure, future), self.model.min_rows - 1
-        return prediction.explain(self.model, panel, first, str(node), time, horizon)
+        cell = prediction.explain(self.model, panel, first, str(node), time, horizon)
+        return cell | {"in_sample": self.was_fitted_to(time)}
 
     def _read(self, series: Any, covariates: Any, exposure: Any, future: Any) -> Panel:
         paths, frames = split_sources(

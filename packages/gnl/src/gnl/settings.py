@@ -116,6 +116,8 @@ def _with_options(
     content: dict[str, Any], name: str, options: Mapping[str, Any], own_series: bool
 ) -> dict[str, Any]:
     given = {option: value for option, value in options.items() if value is not None}
+    if "calibrate_by" in given:
+        given.setdefault("calibrate", True)
     config = validate(RunConfig, content, name)  # So that its own faults are blamed on it.
     content = config.model_dump(exclude_unset=True)
     other_set = given.get("data", config.data.name) != config.data.name

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from gnl_data.config.base import Settings
 from gnl_data.config.terms import Term
 
+DEVICES = r"^(auto|cpu|cuda(:\d+)?)$"
 Ingredient = Literal["usual", "windows", "pairs", "node_terms", "outages"]
 
 
@@ -50,7 +51,7 @@ class TrainingConfig(Settings):
     """Settings of the one trainer."""
 
     seed: int = Field(default=0, ge=0, lt=2**32)
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=DEVICES)
     loss: Literal["blend", "likelihood"] | None = None
     """`blend` adds the errors of the mean and of central quantiles to the likelihood."""
     members: int | None = Field(default=None, ge=1, le=100)

@@ -1,6 +1,7 @@
 """What to forecast, and which times are held out."""
 
 import re
+from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
@@ -25,7 +26,11 @@ class TaskConfig(Settings):
     @field_validator("horizon", mode="before")
     @classmethod
     def _expand(cls, value: Any) -> tuple[int, ...]:
-        parts = value if isinstance(value, list | tuple | range) else str(value).split(",")
+        parts = (
+            value
+            if isinstance(value, Iterable) and not isinstance(value, str)
+            else str(value).split(",")
+        )
         steps: set[int] = set()
         for part in parts:
             match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", str(part))

@@ -64,4 +64,4 @@ class Calendar:
             )
         if timeline.clock == "month":
             return self.wall.astype("datetime64[M]").astype(np.int64) // timeline.step % self.period
-        return self.ticks // (timeline.seconds or timeline.step) % self.period
+        return (timeline.start // timeline.step + np.arange(len(self.wall))) % self.period

@@ -61,20 +61,21 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
     windows = [k for k in dict.fromkeys((middle, long, 4 * long)) if 1 < k <= rows / 6]
     if "windows" in config.omit:
         windows = []
+    cycles = task.cycles
+    lengths = (cycles.day, cycles.week, cycles.season)
+    seasons = [round(k) for k in lengths if k and k <= min(_LONGEST_SEASONAL_LAG, rows / 5)]
     if counts:
         # Small counts are too noisy to difference; their recent means carry the signal.
         names = ["current", *(f"lag_{k + 1}" for k in lags[:2]), *(f"mean_{k}" for k in windows)]
     else:
-        # A change that a window's mean and the shorter changes add up to could not be told apart.
-        changes = [f"change_{k}" for k in lags if k not in windows[:1]]
+        # A change that other features add up to, a mean's or a season's, could not be told apart.
+        changes = [f"change_{k}" for k in lags if k not in (*windows[:1], *seasons)]
         names = ["current", *changes, *(f"vs_mean_{k}" for k in windows)]
         names += [f"volatility_{k}" for k in windows[:2]]
         if task.training_cells >= RICH:
             names += [f"vs_{end}_{k}" for k in windows[1:2] for end in ("max", "min")]
-    cycles = task.cycles
-    for length in dict.fromkeys((cycles.day, cycles.week, cycles.season)):
-        if length and length <= min(_LONGEST_SEASONAL_LAG, rows / 5):
-            names += [f"seasonal_gap_{round(length)}", f"seasonal_change_{round(length)}"]
+    for length in dict.fromkeys(seasons):
+        names += [f"seasonal_gap_{length}", f"seasonal_change_{length}"]
     cycle = cycle_length(cycles, task.period)
     if cycle and rows >= MIN_CYCLES * cycle and "usual" not in config.omit:
         names += ["usual" if counts else "usual_gap", "usual_change"]

@@ -20,7 +20,7 @@ class Inputs:
     """Arrays `[time, node]` from which features are gathered, for targets up to `ahead` steps on.
 
     Two arguments serve training only: `hidden` marks readings to treat as missing, and
-    `left_out` holds the first rows' profiles without their own cycle.
+    `left_out` holds the profiles without each fold of the training rows.
     """
 
     def __init__(
@@ -40,13 +40,12 @@ class Inputs:
         if preparation.profiles is not None:
             self._profiles = preparation.profiles
             cycles = Cycles.of(panel.timeline, preparation.period)
-            self._slot = Slots.of(self.calendar, cycles).fine
+            slots = Slots.of(self.calendar, cycles)
+            self._slot = slots.of_row
             if left_out is not None:
-                self._slot[: left_out.shape[1]] = self._profiles.shape[1] + np.arange(
-                    left_out.shape[1]
-                )
-                self._profiles = np.concatenate([self._profiles, left_out], axis=1)
-            fallback = self.usual(np.arange(rows))
+                self._profiles, self._slot = left_out, slots.in_fold
+            if preparation.reverts:
+                fallback = self.usual(np.arange(rows))
         scaler = preparation.scaler
         level = scaler.apply(rates(panel, scaler.transform)).astype(np.float32)
         if hidden is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gnl_data.panel import Panel
 from gnl_data.task.calendar import Calendar, Cycles
-from gnl_data.task.scaling import Scaler, Transform, column_means
+from gnl_data.task.scaling import Scaler, Transform, column_means, latest_values
 from gnl_data.task.usual import Slots, fit_profiles
 
 _CARRY_LIMITS = (12, 18, 24, 36, 48, 72, 96, 144, 192, 288)
@@ -19,7 +19,8 @@ class Preparation:
     """`typical` is each node's mean level and `profiles` its usual ones, `[2, slot, node]`.
 
     Ages are told apart up to `carry` steps. In a series that `reverts`, the usual level stands in
-    for a reading of that age; in one that wanders, the last reading stays the best guess.
+    for a reading of that age; in one that wanders, the last reading stays the best guess, and
+    `typical`, for a node with none, is its last level in training.
     """
 
     scaler: Scaler
@@ -69,23 +70,25 @@ def prepare(
 ) -> tuple[Preparation, np.ndarray | None]:
     """Fit the constants to a panel of training rows only.
 
-    Also returns the profiles of those rows with each row's own cycle left out.
+    Also returns the profiles without each fold of those rows.
     """
     values = rates(training, transform)
     scaler = Scaler.fit(values, transform, _floor(training, transform))
     level = scaler.apply(values).astype(np.float32)
+    stand_in = typical = column_means(level)
     profiles = left_out = None
     if with_profiles:
         timeline = training.timeline
-        calendar = Calendar(timeline, period, timeline.length)
-        profiles, left_out = fit_profiles(level, Slots.of(calendar, Cycles.of(timeline, period)))
+        slots = Slots.of(Calendar(timeline, period, timeline.length), Cycles.of(timeline, period))
+        profiles, left_out = fit_profiles(level, slots)
+        stand_in = left_out[0][slots.in_fold]
+    carry, reverts = _useful_age(level, stand_in)
+    typical = (typical if reverts else latest_values(level)).astype(np.float32)
     scalers = {
         name: Scaler.fit(covariate.values[: len(values)])
         for name, covariate in training.covariates.items()
         if covariate.levels is None
     }
-    typical = column_means(level).astype(np.float32)
-    carry, reverts = _useful_age(level, typical if left_out is None else left_out[0])
     return Preparation(scaler, scalers, period, carry, reverts, typical, profiles), left_out
 
 

@@ -71,3 +71,9 @@ def column_means(values: np.ndarray) -> np.ndarray:
     """Each column's mean; a column with no reading gets the mean of all."""
     counts, sums = (~np.isnan(values)).sum(axis=0), np.nansum(values, axis=0, dtype=np.float64)
     return np.where(counts > 0, sums / np.maximum(counts, 1), sums.sum() / max(counts.sum(), 1))
+
+
+def latest_values(values: np.ndarray) -> np.ndarray:
+    """Each column's last reading; a column with none gets the mean of all."""
+    rows = last_seen(values)[-1]
+    return np.where(rows >= 0, values[rows, np.arange(len(rows))], column_means(values))

@@ -25,6 +25,7 @@ class Task:
     split: Split
     horizons: tuple[int, ...]
     period: int | None = None
+    refit_of: "Task | None" = None
 
     @classmethod
     def build(cls, panel: Panel, graph: Graph | None, config: TaskConfig) -> "Task":
@@ -71,8 +72,13 @@ class Task:
 
     def extended(self, stop: int) -> "Task":
         """The task of a refit: it learns from all rows before `stop`, and holds none back."""
-        test = self.split.test
-        return replace(self, split=Split(range(stop), range(stop, stop), range(stop, test.stop)))
+        split = Split(range(stop), range(stop, stop), range(stop, self.split.test.stop))
+        return replace(self, split=split, refit_of=self)
+
+    @property
+    def original(self) -> "Task":
+        """The task that defaults follow. A refit keeps those that validation has vouched for."""
+        return self.refit_of or self
 
     def describe(self) -> dict[str, dict[str, Any]]:
         """Each part's span, its readings, and the share that is missing."""

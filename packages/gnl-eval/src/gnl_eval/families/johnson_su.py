@@ -21,7 +21,7 @@ class JohnsonSU(Family):
         Parameter("sigma", SCALE, "scale", POSITIVE),
         Parameter("nu", bounded_link(-2, 2, at_zero=0), "skew (higher is more to the left)"),
         Parameter(
-            "tau", bounded_link(0.6, 10, at_zero=1.3), "tail weight (higher is lighter)", POSITIVE
+            "tau", bounded_link(0.8, 10, at_zero=1.3), "tail weight (higher is lighter)", POSITIVE
         ),
     )
 

@@ -53,7 +53,7 @@ def _terms(model: GraphNamlss, batch: Batch, offset: np.ndarray) -> _Terms:
 
     terms: _Terms = {}
     for k, (parameter, listed) in enumerate(design.terms.items()):
-        found = {"intercept": own.intercept[k]}
+        found: dict[str, np.ndarray | float] = {"intercept": 0.0}
         for term in listed:
             if term.kind == "node_intercept":
                 found[term.name] = own.levels[:, k] - own.intercept[k]
@@ -67,13 +67,13 @@ def _terms(model: GraphNamlss, batch: Batch, offset: np.ndarray) -> _Terms:
         if model.shape and model.shape.outputs[k]:
             found["graph"] = graph[..., k].T - own.graph_centres[:, k]
         unit = design.head.unit(k, batch.horizon)
+        found["intercept"] = float(own.intercept[k]) + design.head.shift(k, batch.horizon) / unit
         terms[parameter] = {
             name: np.broadcast_to(unit * np.asarray(values, np.float64), offset.shape)
             for name, values in found.items()
         }
-    location = next(iter(terms.values()))
-    location["intercept"] = location["intercept"] + design.head.base
-    terms[design.head.parameters[0]] = {"offset": offset, **location}
+    location = design.head.parameters[0]
+    terms[location] = {"offset": offset, **terms[location]}
     return terms
 
 

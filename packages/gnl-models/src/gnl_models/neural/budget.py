@@ -13,13 +13,12 @@ _BLEND_STEEPNESS = 4
 
 @dataclass(frozen=True)
 class Budget:
-    """`batch` counts time steps. Training ends at `stop`, on a schedule laid out for `steps`.
+    """`batch` counts time steps.
 
     `penalty` is the weight of the priors beside the mean loss of a cell.
     """
 
     steps: int
-    stop: int
     batch: int
     members: int
     learning_rate: float
@@ -28,8 +27,8 @@ class Budget:
 
 
 def plan_budget(task: Task, plan: Plan) -> Budget:
-    """Fill in what the user left open. A refit keeps the schedule and stop of the first fit."""
-    given, cells, full = plan.training, task.training_cells, plan.model.recipe == "full"
+    """Fill in what the user left open. A refit trains as far as was best for the first fit."""
+    given, cells, full = plan.training, task.original.training_cells, plan.model.recipe == "full"
     nodes = len(task.panel.nodes)
     batch_cells = np.clip(10 * cells**0.5, 512, 6_600 if full else 3_300)
     # Each step updates every node's own weights, so with few times in it they would dominate.
@@ -39,17 +38,16 @@ def plan_budget(task: Task, plan: Plan) -> Budget:
     # Horizons take turns, and share most of what they learn.
     steps = steps * min(len(task.horizons), 4) ** 0.6
     steps = round(steps) if given.steps is None else given.steps
-    stop = steps
     if plan.chosen:
-        steps, stop = plan.chosen["steps"], plan.chosen["best_step"]
+        # A shorter schedule falls to zero sooner, so it needs more steps to get as far.
+        steps = min(round(1.5 * plan.chosen["best_step"]), plan.chosen["steps"])
     can_blend = plan.family is not None and plan.family.support == "real"
     blend = can_blend and (given.loss == "blend" or (given.loss is None and full))
     return Budget(
         steps=steps,
-        stop=stop,
         batch=given.batch or batch,
         members=given.members or (2 if full else 1),
         learning_rate=given.learning_rate or 0.02,
-        penalty=given.shrinkage / cells * (_BLEND_STEEPNESS if blend else 1),
+        penalty=given.shrinkage / task.training_cells * (_BLEND_STEEPNESS if blend else 1),
         blend=blend,
     )

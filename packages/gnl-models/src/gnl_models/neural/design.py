@@ -50,7 +50,8 @@ class Design:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Features `[feature, origin, node]` and the location's offset `[origin, node]`."""
         features = self.features.compute(inputs, origins, horizon)
-        return features, self.head.offset(features, inputs.log_exposure(origins + horizon))
+        log_exposure = inputs.log_exposure(origins + horizon)
+        return features, self.head.offset(features, log_exposure, self.horizons.index(horizon))
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Plain JSON values and named arrays."""
@@ -110,31 +111,42 @@ def spread_evenly(origins: np.ndarray, nodes: int, cells: int) -> np.ndarray:
     ]
 
 
+def scored_origins(task: Task, horizon: int, cells: int) -> np.ndarray:
+    """A sample of the validation origins whose target row has a reading."""
+    origins = task.origins("validation", horizon)
+    origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
+    return spread_evenly(origins, len(task.panel.nodes), cells)
+
+
 def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course]:
     """Settle terms, scaling, knots and offsets. `with_state` adds what neighbours get to see."""
     config, family, panel = plan.model, plan.family, task.panel
     support = family.support if family else "real"
-    terms = settle_terms(task, config, family.names if family else ("mean",), support == "count")
-    state = _state_features(task, plan, support == "count") if with_state else []
+    parameters, counts = family.names if family else ("mean",), support == "count"
+    terms = settle_terms(task.original, config, parameters, counts)
     every = [term for listed in terms.values() for term in listed]
-    names = list(dict.fromkeys([*state, *(name for term in every for name in term.features)]))
-    found = [find_feature(name, panel, task.period) for name in names]
-    reach = lookback(found)
-    origins = {h: _training_origins(task, h, reach) for h in task.horizons}
+    own, state = (
+        [name for term in every for name in term.features],
+        _state_features(task.original, plan, counts),
+    )
+    # The state counts here even without a stream, so that fits with and without one are paired.
+    found = [find_feature(name, panel, task.period) for name in dict.fromkeys([*state, *own])]
+    origins = {h: _training_origins(task, h, lookback(found)) for h in task.horizons}
+    state = state if with_state else []
 
     profiles = any(feature.needs_profile for feature in found)
     preparation, left_out = prepare(task.training, _TRANSFORMS[support], task.period, profiles)
     ahead = max(task.horizons)
     real = Inputs(preparation, panel.window(0, task.split.validation.stop), ahead)
     practice, outages = Inputs(preparation, task.training, ahead, None, left_out), []
-    if config.recipe == "full" and "outages" not in config.omit and "input_age" in names:
+    if config.recipe == "full" and "outages" not in config.omit and "input_age" in own:
         rng = np.random.default_rng(plan.training.seed)
         longest = preparation.carry + max(preparation.carry, *(feature.depth for feature in found))
         masks = random_outages(task.training.values.shape, longest, rng)
         outages = [Inputs(preparation, task.training, ahead, mask, left_out) for mask in masks]
     course = Course(practice, outages, real, origins)
 
-    features = FeatureSet(names, panel, preparation)
+    features = FeatureSet([*state, *own], panel, preparation)
     listed = {term.features[0] for term in every if term.kind == "categorical"}
     axes = _fit_axes(task, features, course, listed)
     head = _fit_head(task, plan, next(iter(terms.values())), features, axes, course)
@@ -225,6 +237,8 @@ def _fit_head(
         high,
         base,
         tuple(units),
+        shortfalls=(0.0,) * len(units),
+        widenings=(1.0,) * len(units),
     )
 
 

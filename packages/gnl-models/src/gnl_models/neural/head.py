@@ -1,5 +1,6 @@
 """From a network's raw outputs to a distribution, and the loss that trains them."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -19,6 +20,8 @@ _ABSOLUTE, _SQUARED, _FAR_OUT = 4.0, 0.16, 15.0
 # Rare far outliers make a likelihood widen the shoulders; pinball losses there hold them in place.
 _SHOULDERS = [(level, NormalDist().inv_cdf(level)) for level in (0.15, 0.85)]
 _PINBALL = 4.0
+# A count this far above any in training, in logs, is expected to last.
+_CAUGHT_UP = 2.0
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,9 @@ class Head:
 
     `anchor` is the position of the feature that carries the series' own level. With `follows`
     set to "all" the offset is that level. With "excess" it is only the part beyond the training
-    range `(low, high)`, where shapes are flat. `units` has an entry for each horizon.
+    range `(low, high)`, where shapes are flat. Far above it, the offset also makes up the
+    `shortfalls` of the forecast behind a level held at `high`. `widenings` multiply the
+    spread. Both go by horizon, as `units` do, and are set after training.
     """
 
     family_name: str | None
@@ -39,6 +44,8 @@ class Head:
     high: float
     base: float
     units: tuple[float, ...]
+    shortfalls: tuple[float, ...]
+    widenings: tuple[float, ...]
 
     @cached_property
     def family(self) -> Family | None:
@@ -59,7 +66,17 @@ class Head:
         """Link units per raw unit, for the parameter and the horizon in these positions."""
         return 1.0 if parameter else self.units[horizon]
 
-    def offset(self, features: np.ndarray, log_exposure: np.ndarray) -> np.ndarray:
+    def shift(self, parameter: int, horizon: int) -> float:
+        """What a parameter's intercept has beyond the network's own."""
+        if parameter == 0:
+            return self.base
+        if parameter > 1 or self.family is None or self.is_real:
+            return 0.0  # A real family is widened through its scale's unit.
+        # Under a log link the second parameter is a size or shape, which narrows as it grows.
+        narrows = self.family.parameters[1].link.name == "log"
+        return math.log(self.widenings[horizon]) * (-1 if narrows else 1)
+
+    def offset(self, features: np.ndarray, log_exposure: np.ndarray, horizon: int) -> np.ndarray:
         """The location's offset `[origin, node]`, from features `[feature, origin, node]`."""
         offset = np.broadcast_to(log_exposure, features.shape[1:])
         if self.anchor is None:
@@ -67,14 +84,16 @@ class Head:
         level = features[self.anchor].astype(np.float64)
         if self.follows == "all":
             return offset + self.centre + self.spread * level
-        return offset + self.spread * (level - level.clip(self.low, self.high))
+        excess = self.spread * (level - level.clip(self.low, self.high))
+        return offset + excess + self.shortfalls[horizon] * (excess / _CAUGHT_UP).clip(0, 1)
 
     def predict(self, raw: np.ndarray, offset: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
         """Parameters `[origin, node]` from raw outputs `[parameter, origin, node]`."""
         eta = raw.astype(np.float64)
-        eta[0] = offset + self.base + self.units[horizon] * eta[0]
-        named = dict(zip(self.parameters, eta, strict=True))
-        return self.family.from_eta(named, np, self.units[horizon]) if self.family else named
+        eta[0] = offset + self.units[horizon] * eta[0]
+        named = {name: eta[k] + self.shift(k, horizon) for k, name in enumerate(self.parameters)}
+        scale_unit = self.units[horizon] * self.widenings[horizon]
+        return self.family.from_eta(named, np, scale_unit) if self.family else named
 
     def targets(
         self, y: np.ndarray, offset: np.ndarray, horizon: int, device: torch.device

@@ -53,19 +53,21 @@ class NeuralModel(Model):
         return Inputs(self.design.preparation, panel, max(self.horizons))
 
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
+        params, family = self.parameters(panel, origins), self.design.head.family
+        keys = forecast_keys(panel, origins)
+        if family is None:
+            return Forecast.point(keys, params["mean"])
+        return Forecast.parametric(keys, family.name, params)
+
+    def parameters(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> dict[str, np.ndarray]:
+        """Each parameter for every cell, in the order of the forecast's rows."""
         inputs, head = self.inputs(panel), self.design.head
 
         def predict(batch: Batch, offset: np.ndarray) -> dict[str, np.ndarray]:
             return head.predict(self.raw(batch).cpu().numpy().T, offset, batch.horizon)
 
         parts = [p for h, rows in origins.items() for p in self.over(predict, inputs, rows, h)]
-        params = {
-            name: np.concatenate([p[name].ravel() for p in parts]) for name in head.parameters
-        }
-        keys = forecast_keys(panel, origins)
-        if head.family is None:
-            return Forecast.point(keys, params["mean"])
-        return Forecast.parametric(keys, head.family.name, params)
+        return {name: np.concatenate([p[name].ravel() for p in parts]) for name in head.parameters}
 
     def over(
         self,

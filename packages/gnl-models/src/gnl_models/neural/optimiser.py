@@ -48,9 +48,9 @@ class Optimiser:
                 weight.mul_(1 - rate * _WEIGHT_DECAY).sub_(
                     direction, alpha=rate * _HIDDEN_RATE * tall
                 )
-        weight = min(1 / (_AVERAGED * (done + 1)), 1)
+        newest = min(1 / (_AVERAGED * (done + 1)), 1)
         for parameter, average in zip(self.parameters, self.average, strict=True):
-            average.lerp_(parameter, weight)
+            average.lerp_(parameter, newest)
             parameter.grad = None
 
     def snapshot(self) -> list[Tensor]:

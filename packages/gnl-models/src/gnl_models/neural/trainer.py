@@ -17,7 +17,7 @@ from gnl_models.base import Plan
 from gnl_models.errors import TrainingError
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import Budget
-from gnl_models.neural.design import OUTAGE_SHARE, Course, Design, spread_evenly
+from gnl_models.neural.design import OUTAGE_SHARE, Course, Design, scored_origins
 from gnl_models.neural.optimiser import Optimiser
 from gnl_models.neural.workers import chunks, run_jobs
 
@@ -61,12 +61,12 @@ def train(
             ", with the errors of the mean and the quantiles" if budget.blend else ""
         )
     return networks, {
-        "trained": budget.stop > 0,
+        "trained": budget.steps > 0,
         "loss": loss,
         "members": budget.members,
         "parameters": sum(p.numel() for p in networks[0].parameters()),
         "steps": budget.steps,
-        "best_step": round(np.mean(best)) if best else budget.stop,
+        "best_step": round(np.mean(best)) if best else budget.steps,
         "history": [entry for history in histories for entry in history],
     }
 
@@ -93,10 +93,12 @@ class _Training:
             math.ceil(budget.steps * (k + 1) / _CHECKPOINTS) for k in range(_CHECKPOINTS)
         }
         best_loss, best, recent = math.inf, None, []
-        rows = len(self.course.origins[self.task.horizons[0]])
+        horizon = self.task.horizons[0]
+        targets_seen = ~np.isnan(self.task.panel.values)[self.course.origins[horizon] + horizon]
+        rows = len(targets_seen)
         # A fixed divisor weighs every cell alike, however many its batch happens to hold.
-        cells = self.task.training_cells * min(budget.batch, rows) / len(self.task.split.train)
-        for step in range(1, budget.stop + 1):
+        cells = float(targets_seen.sum()) * min(budget.batch, rows) / rows
+        for step in range(1, budget.steps + 1):
             if self.stop.is_set():
                 break
             batch, targets = next(lessons)
@@ -117,9 +119,9 @@ class _Training:
                     best_loss, best = entry["validation_loss"], candidate
                 recent = []
             self.done[member] = step
-            if step % 10 == 0 or step == budget.stop:
+            if step % 10 == 0 or step == budget.steps:
                 stage = "Refitting" if self.plan.chosen else "Training"
-                self.plan.progress(stage, sum(self.done), budget.stop * budget.members)
+                self.plan.progress(stage, sum(self.done), budget.steps * budget.members)
         optimiser.swap(best or optimiser.snapshot())
         return history
 
@@ -168,9 +170,8 @@ class _Training:
         task, nodes = self.task, self.design.nodes
         positions = np.unique(np.linspace(0, len(task.horizons) - 1, 6).round().astype(int))
         for position in positions:
-            horizon = task.horizons[position]
-            origins = task.origins("validation", horizon)
-            origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
-            origins = spread_evenly(origins, nodes, _VALIDATION_CELLS // len(positions))
+            origins = scored_origins(
+                task, task.horizons[position], _VALIDATION_CELLS // len(positions)
+            )
             for chunk in chunks(origins, nodes):
                 yield self._lesson([(self.course.real, chunk)], int(position))

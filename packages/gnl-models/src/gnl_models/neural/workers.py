@@ -4,6 +4,7 @@ These networks' operations are too small to share out well among cores. Whole jo
 chunk of origins, go to a thread each instead, since torch lets go of the interpreter as it works.
 """
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from gnl_data.config.model import DEVICES
 from gnl_models.errors import ModelError
 
 Item = TypeVar("Item")
@@ -27,6 +29,10 @@ def choose_device(name: str) -> torch.device:
     """`auto` takes a CUDA device where there is one."""
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(DEVICES, name):
+        raise ModelError(
+            f"There is no device {name!r}. Give auto, cpu, cuda or one such as cuda:1."
+        )
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ModelError(f"torch {torch.__version__} finds no device {name!r}. Use --device cpu.")

@@ -18,8 +18,8 @@ def plan_stream(
 ) -> tuple[Neighbourhoods, StreamShape]:
     """Fill in the stream's settings that the user left open."""
     given, full = plan.model.stream, plan.model.recipe == "full"
-    rich = task.training_cells >= RICH
-    can_learn = full and task.training_cells / design.nodes >= _ROWS_TO_LEARN_EDGES
+    rich = task.original.training_cells >= RICH
+    can_learn = full and task.original.training_cells / design.nodes >= _ROWS_TO_LEARN_EDGES
     long_range = _LONG_RANGE * can_learn if given.long_range is None else given.long_range
     edges = find_neighbourhoods(task, design, course, long_range, _HEADS, second=not long_range)
     chosen = given.parameters

@@ -62,6 +62,8 @@ def predict(
     first, last = forecast.table["origin"].min(), forecast.table["origin"].max()
     origins = f"{first!s}" if first == last else f"origins {first!s} to {last!s}"
     note([f"Wrote {len(forecast):,} forecasts from {origins} to {output}."])
+    if since is not None and run.was_fitted_to(forecast.table["time"][0]):
+        note(["The model was fitted to some of these times, so their scores would flatter it."])
 
 
 def summary(folder: RunFolder) -> None:
@@ -102,3 +104,5 @@ def explain(
         say_json(cell)
     else:
         say(format_cell(cell))
+    if cell["in_sample"]:
+        note(["The saved model was fitted to this time, so this is not a held-out forecast."])
