@@ -1,5 +1,5 @@
 # Does the graph improve on the same model without it? The thresholds are fixed before the run.
-name: merit probe
+name: the tracer bullet
 kind: probe
 base: tracer_bullet
 seeds: 5

@@ -60,6 +60,8 @@ def naming_cells(table: pl.DataFrame) -> Iterator[None]:
 
 def as_numbers(column: pl.Series) -> pl.Series:
     """Float64. Text that is no number is a CellError; blank text is null."""
+    if column.dtype == pl.Float64:
+        return column
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         return column.cast(pl.Float64)
     if column.dtype.is_nested():
@@ -138,7 +140,7 @@ def typed_keys(table: pl.DataFrame) -> pl.DataFrame:
             typed.append(_as_whole(table[name]))
         elif name == "node" and dtype.is_numeric():
             typed.append(_as_whole(table[name]).cast(pl.String))
-    return table.with_columns(typed)
+    return table.with_columns(typed) if typed else table
 
 
 def with_derived(table: pl.DataFrame, names: list[str], purpose: str) -> pl.DataFrame:

@@ -54,7 +54,9 @@ class Forecast:
         """One distribution a cell or, if the parameters are [cell, draw], their mixture."""
         check_names(get_family(family), params)
         columns = [_column(keys, name, params[name]) for name in get_family(family).names]
-        return cls.from_table(keys.with_columns(pl.lit(family).alias("family"), *columns))
+        table = standard_names(keys).with_columns(pl.lit(family).alias("family"), *columns)
+        is_mixture = any(column.dtype.is_nested() for column in columns)
+        return cls._checked(table, "mixture" if is_mixture else "parametric")
 
     @classmethod
     def samples(cls, keys: pl.DataFrame, values: ArrayLike) -> Forecast:

@@ -188,10 +188,11 @@ class Table:
                 numbers, proved = parse_numbers(cells, self.decimal, self.semicolons)
             self.decimal = proved or self.decimal
             parsed |= {at: numbers.slice(n * len(self), len(self)) for n, at in enumerate(spelled)}
-        frame = pl.DataFrame({str(at): parsed[at] for at in columns})
-        if any(dtype != pl.Float64 for dtype in frame.dtypes):
-            frame = frame.cast(pl.Float64)
-        return frame.to_numpy(order="c", writable=True).reshape(len(self), len(columns))
+        values = np.empty((len(columns), len(self)))
+        for row, at in zip(values, columns, strict=True):
+            column = parsed[at]
+            row[:] = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
+        return np.ascontiguousarray(values.T)
 
     def times(self, column: int) -> Times:
         """A column as times."""
