@@ -145,7 +145,8 @@ def main():
     for steps in (100, 200, 400, None):
         crps, seconds = run_gnl(task, config, steps)
         print(f"| gnl, {steps or 'default'} steps | {crps:.3f} | {seconds:.1f} |", flush=True)
-        reached += [seconds] * (crps <= goal)
+        if crps <= goal:
+            reached.append(seconds)
     if reached:
         print(f"\ngnl reaches the peer's best CRPS {peer_seconds / reached[0]:.1f} times as fast.")
     else:
