@@ -61,7 +61,7 @@ def test_the_terms_sum_to_each_parameter(fitted, traffic):
     parts = decompose(model, model.inputs(traffic.panel), origins, 2)
     table, head = model.forecast(traffic.panel, {2: origins}).table, model.design.head
     rebuilt = head.family.from_eta(
-        {p: parts.eta(p) for p in head.parameters}, np, head.units[1] * head.widenings[1]
+        {p: parts.eta(p) for p in head.parameters}, np, fitted.facts["scale_units"][1]
     )
     for name, values in rebuilt.items():
         np.testing.assert_allclose(values.ravel(), table[name], rtol=1e-5, atol=1e-5)

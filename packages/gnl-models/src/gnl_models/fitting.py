@@ -39,7 +39,8 @@ def fit_task(
     """Choose the family, fit, forecast, and explain."""
     entry, notes = find_model(model), []
     choose_device(training.device)  # Refuse a missing one before any work.
-    plan, facts = Plan(model, training, None, progress), {}
+    plan = Plan(model, training, None, progress)
+    facts: dict[str, Any] = {}
     if entry.distributional:
         choice = choose_family(task, plan)
         plan = replace(plan, family=choice.family)
@@ -67,6 +68,8 @@ def fit_task(
     progress("Forecasting", 3, 3)
 
     notes += _cautions(task, plan, kept)
+    if isinstance(kept, NeuralModel) and plan.family and plan.family.support == "real":
+        facts["scale_units"] = [*map(kept.design.head.scale_unit, range(len(task.horizons)))]
     described = {
         "model": model.name,
         "family": plan.family.name if plan.family else None,

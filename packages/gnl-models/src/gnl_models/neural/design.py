@@ -125,10 +125,8 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     parameters, counts = family.names if family else ("mean",), support == "count"
     terms = settle_terms(task.original, config, parameters, counts)
     every = [term for listed in terms.values() for term in listed]
-    own, state = (
-        [name for term in every for name in term.features],
-        _state_features(task.original, plan, counts),
-    )
+    own = [name for term in every for name in term.features]
+    state = _state_features(task.original, plan, counts)
     # The state counts here even without a stream, so that fits with and without one are paired.
     found = [find_feature(name, panel, task.period) for name in dict.fromkeys([*state, *own])]
     origins = {h: _training_origins(task, h, lookback(found)) for h in task.horizons}
@@ -151,9 +149,8 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     axes = _fit_axes(task, features, course, listed)
     head = _fit_head(task, plan, next(iter(terms.values())), features, axes, course)
     nodes = len(panel.nodes)
-    return Design(
-        terms, preparation, features, len(state), axes, head, nodes, task.horizons
-    ), course
+    design = Design(terms, preparation, features, len(state), axes, head, nodes, task.horizons)
+    return design, course
 
 
 def _state_features(task: Task, plan: Plan, counts: bool) -> list[str]:

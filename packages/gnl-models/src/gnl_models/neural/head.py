@@ -66,6 +66,10 @@ class Head:
         """Link units per raw unit, for the parameter and the horizon in these positions."""
         return 1.0 if parameter else self.units[horizon]
 
+    def scale_unit(self, horizon: int) -> float:
+        """What multiplies `softplus(eta)` in a real family's scale."""
+        return self.units[horizon] * self.widenings[horizon]
+
     def shift(self, parameter: int, horizon: int) -> float:
         """What a parameter's intercept has beyond the network's own."""
         if parameter == 0:
@@ -92,8 +96,7 @@ class Head:
         eta = raw.astype(np.float64)
         eta[0] = offset + self.units[horizon] * eta[0]
         named = {name: eta[k] + self.shift(k, horizon) for k, name in enumerate(self.parameters)}
-        scale_unit = self.units[horizon] * self.widenings[horizon]
-        return self.family.from_eta(named, np, scale_unit) if self.family else named
+        return self.family.from_eta(named, np, self.scale_unit(horizon)) if self.family else named
 
     def targets(
         self, y: np.ndarray, offset: np.ndarray, horizon: int, device: torch.device

@@ -25,8 +25,6 @@ _VALIDATION_CELLS = 100_000
 _CHECKPOINTS = 8
 
 Lesson = tuple[Batch, tuple[Tensor, Tensor, Tensor]]
-
-
 # Maps a `Batch` to raw outputs `[node, origin, parameter]` and its weights' negative log prior.
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -54,12 +52,9 @@ def train(
     ]
     histories = run_jobs(lambda job: training.run(*job), jobs, cells, training.stop)
     best = [min(h, key=lambda entry: entry["validation_loss"])["step"] for h in histories if h]
-    if design.head.family is None:
-        loss = "absolute error, with a little squared error"
-    else:
-        loss = "likelihood" + (
-            ", with the errors of the mean and the quantiles" if budget.blend else ""
-        )
+    loss = "likelihood" if design.head.family else "absolute error, with a little squared error"
+    if budget.blend:
+        loss += ", with the errors of the mean and the quantiles"
     return networks, {
         "trained": budget.steps > 0,
         "loss": loss,
