@@ -131,7 +131,7 @@ def sum_rows(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
 
 
 class _Lookup(torch.autograd.Function):
-    """torch's own gradient of this sorts the rows first, and takes ten times as long."""
+    """torch's own gradient of this sorts the rows first, which is far slower."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:

@@ -86,7 +86,7 @@ def _sum_bags(rows: Tensor, index: Tensor, starts: Tensor, weights: Tensor) -> T
 
 
 class _Pool(torch.autograd.Function):
-    """A sparse product whose gradient is another, several times faster than autograd's own."""
+    """A sparse product whose gradient is another, and so faster than autograd's own."""
 
     @staticmethod
     def forward(context: Any, messages: Tensor, shares: Tensor, edges: Pooling) -> Tensor:
