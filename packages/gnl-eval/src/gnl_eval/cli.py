@@ -71,7 +71,7 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
             if names:
                 scores["by"] = scoring.score_by(forecast, names, estimator.value).to_dicts()
                 text += "\n\n" + printing.format_groups(scores["by"], names)
-        _show(scores, text, as_json)
+        show(scores, text, as_json)
 
     @app.command()
     def compare(
@@ -89,7 +89,7 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
         first, second = load(a, part, observations), load(b, part, observations)
         with _about(f"{a} and {b}"):
             result = comparison.compare(first, second, estimator.value, seed=seed)
-        _show(result, printing.format_comparison(result, str(a), str(b)), as_json)
+        show(result, printing.format_comparison(result, str(a), str(b)), as_json)
 
     @app.command()
     def calibrate(
@@ -132,7 +132,7 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
                 result |= {"uncalibrated": before, "calibrated": after}
                 text += "\n\n" + printing.format_calibration(before, after)
         calibrated.write(output)
-        _show(result, text, as_json)
+        show(result, text, as_json)
 
     gate = typer.Typer(help="The decision rule of a merit probe.", no_args_is_help=True)
     gate.command("check")(_check_gate)
@@ -154,7 +154,7 @@ def _check_gate(
     from gnl_eval.gate import check_gate
 
     verdict = check_gate(folder)
-    _show(verdict.to_json(), verdict.format(), as_json)
+    show(verdict.to_json(), verdict.format(), as_json)
     raise typer.Exit(verdict.exit_code)
 
 
@@ -173,15 +173,20 @@ def run(app: typer.Typer, errors: tuple[type[Exception], ...]) -> None:
         sys.exit(130)
 
 
-def main() -> None:
-    """The `gnl-eval` command."""
-    app = typer.Typer(
-        help="Score, compare and calibrate any model's probabilistic forecasts.",
+def new_app(text: str) -> typer.Typer:
+    """An application with this help, in plain text and without tracebacks dressed up."""
+    return typer.Typer(
+        help=text,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+
+def main() -> None:
+    """The `gnl-eval` command."""
+    app = new_app("Score, compare and calibrate any model's probabilistic forecasts.")
     add_commands(app, files.read_table)
     run(app, (EvalError,))
 
@@ -220,7 +225,8 @@ def parse_levels(text: str | None) -> list[float] | None:
         raise EvalError(f"--quantiles is {text!r}. Give levels such as 0.05,0.5,0.95.") from None
 
 
-def _show(value: Any, text: str, as_json: bool) -> None:
+def show(value: Any, text: str, as_json: bool) -> None:
+    """Print a result as JSON for a program, or as its text."""
     if as_json:
         typer.echo(json.dumps(value, indent=2, allow_nan=False, default=str))
     else:

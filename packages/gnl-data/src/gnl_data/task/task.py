@@ -70,6 +70,10 @@ class Task:
             first = targets.start - 1
         return np.arange(first, targets.stop - horizon)
 
+    def with_readings(self, origins: np.ndarray, horizon: int) -> np.ndarray:
+        """The origins whose target row has at least one reading."""
+        return origins[~np.isnan(self.panel.values[origins + horizon]).all(axis=1)]
+
     def extended(self, stop: int) -> "Task":
         """The task of a refit: it learns from all rows before `stop`, and holds none back."""
         split = Split(range(stop), range(stop, stop), range(stop, self.split.test.stop))

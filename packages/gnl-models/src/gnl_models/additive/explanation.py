@@ -28,7 +28,7 @@ def explain_fit(model: GraphNamlss, task: Task, training_rows: int) -> Explanati
     shown, training, test = [testable[k] for k in np.unique(picks)], [], []
     for horizon in shown:
         origins = np.arange(design.lookback, training_rows - horizon)
-        origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
+        origins = task.with_readings(origins, horizon)
         training.append(
             decompose(model, inputs, spread_evenly(origins, design.nodes, _TRAINING_CELLS), horizon)
         )

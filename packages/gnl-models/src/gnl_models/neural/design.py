@@ -114,7 +114,7 @@ def spread_evenly(origins: np.ndarray, nodes: int, cells: int) -> np.ndarray:
 def scored_origins(task: Task, horizon: int, cells: int) -> np.ndarray:
     """A sample of the validation origins whose target row has a reading."""
     origins = task.origins("validation", horizon)
-    origins = origins[~np.isnan(task.panel.values[origins + horizon]).all(axis=1)]
+    origins = task.with_readings(origins, horizon)
     return spread_evenly(origins, len(task.panel.nodes), cells)
 
 
@@ -166,7 +166,7 @@ def _state_features(task: Task, plan: Plan, counts: bool) -> list[str]:
 
 def _training_origins(task: Task, horizon: int, reach: int) -> np.ndarray:
     origins = task.origins("train", horizon)[reach:]
-    origins = origins[~np.isnan(task.training.values).all(axis=1)[origins + horizon]]
+    origins = task.with_readings(origins, horizon)
     if len(origins) < 2:
         raise ModelError(
             f"The features look {reach} steps back and the horizon is {horizon}, which leaves "

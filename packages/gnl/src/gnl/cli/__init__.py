@@ -8,7 +8,7 @@ import typer
 from gnl.cli import data, fitting, studies, using
 from gnl_adapters.errors import AdapterError
 from gnl_data.errors import DataError
-from gnl_eval.cli import add_commands, run
+from gnl_eval.cli import add_commands, new_app, run
 from gnl_eval.errors import EvalError
 from gnl_models.errors import ModelError
 
@@ -24,13 +24,7 @@ def _read_table(path: Path) -> "pl.DataFrame":
 
 def build_app() -> typer.Typer:
     """All commands, in the order in which a newcomer needs them."""
-    app = typer.Typer(
-        help="Interpretable distributional regression on graphs. Start with `gnl demo`.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
+    app = new_app("Interpretable distributional regression on graphs. Start with `gnl demo`.")
     for command in (
         fitting.demo,
         fitting.fit,

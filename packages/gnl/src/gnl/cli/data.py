@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from gnl.cli.options import DATA_FLAGS, AsJson, Config, with_flags
-from gnl.cli.output import progress_bars, say, say_json
+from gnl.cli.options import DATA_FLAGS, Config, with_flags
+from gnl.cli.output import progress_bars, say
+from gnl_eval.cli import AsJson, show
 
 app = typer.Typer(help="Download and describe data sets.", no_args_is_help=True)
 
@@ -43,7 +44,4 @@ def inspect(
     if source is not None:
         options = {"data" if source in NAMED_SETS else "series": source} | options
     description = describe(load_dataset(resolve_run(config, options).data))
-    if as_json:
-        say_json(description)
-    else:
-        say(format_description(description))
+    show(description, format_description(description), as_json)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from gnl.cli.options import DATA_FLAGS, MODEL_FLAGS, Config, Force, with_flags
-from gnl.cli.output import note, progress_bars, say, say_json
+from gnl.cli.output import note, progress_bars, say
+from gnl_eval.cli import show
 
 
 def demo(
@@ -84,4 +85,4 @@ def dry_run(
                 f"{output} holds a run, whose settings stay as they are. Choose another --output."
             )
         write_json(output / CONFIG, resolved)
-    say_json(resolved)
+    show(resolved, "", as_json=True)

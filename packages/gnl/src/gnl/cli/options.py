@@ -10,7 +10,6 @@ import typer
 
 Config = Annotated[str | None, typer.Option(help="A YAML file, or the name of a shipped config.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what gnl wrote there before.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The --output folder of a fit.")]
 
 # Name, type, placeholder and help. Values are checked with the config's own.

@@ -1,10 +1,8 @@
 """Results go to standard output; progress and notes go to standard error."""
 
-import json
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import typer
 
@@ -14,11 +12,6 @@ from gnl_eval.printing import printable
 def say(text: object) -> None:
     """Print a result."""
     typer.echo(printable(str(text)))
-
-
-def say_json(value: Any) -> None:
-    """Print a result for a program."""
-    typer.echo(json.dumps(value, indent=2, allow_nan=False, default=str))
 
 
 def note(notes: Iterable[str]) -> None:

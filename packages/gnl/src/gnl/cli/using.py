@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from gnl.cli.options import AsJson, RunFolder
-from gnl.cli.output import note, say, say_json
+from gnl.cli.options import RunFolder
+from gnl.cli.output import note, say
+from gnl_eval.cli import AsJson, show
 
 Covariates = Annotated[Path | None, typer.Option(help="The covariates that go with this series.")]
 Exposure = Annotated[Path | None, typer.Option(help="The exposure that goes with this series.")]
@@ -100,9 +101,6 @@ def explain(
         exposure=exposure,
         future=future,
     )
-    if as_json:
-        say_json(cell)
-    else:
-        say(format_cell(cell))
+    show(cell, format_cell(cell), as_json)
     if cell["in_sample"]:
         note(["The saved model was fitted to this time, so this is not a held-out forecast."])
