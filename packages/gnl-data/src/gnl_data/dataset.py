@@ -30,6 +30,8 @@ class Dataset:
     digests: dict[str, str]
     synthetic: bool
     config: DataConfig
+    forbidden: frozenset[frozenset[str]] = frozenset()
+    """Pairs of nodes that screening rules keep apart."""
 
 
 def load_dataset(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from gnl_data.config.model import ModelConfig, TrainingConfig
 from gnl_data.panel import Panel
 from gnl_data.task.task import Task, cell_keys
+from gnl_eval.explain.explanation import Explanation
 from gnl_eval.families.base import Family
 from gnl_eval.forecast import Forecast
 
@@ -45,6 +46,9 @@ class Model(ABC):
     horizons: tuple[int, ...]
     facts: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
+    cannot_predict: ClassVar[str | None] = None
+    """Why a saved model of this kind makes no new forecasts, if it does not."""
+
     @classmethod
     @abstractmethod
     def fit(cls, task: Task, plan: Plan) -> Self:
@@ -72,6 +76,18 @@ class Model(ABC):
     @abstractmethod
     def history_rows(self) -> int:
         """The rows that give the forecast of the whole series, if each node has a reading there."""
+
+    def explanation(self, task: Task) -> Explanation | None:
+        """The shapes of an additive model that was fitted elsewhere."""
+        return None
+
+    def findings(self, task: Task) -> dict[str, pl.DataFrame]:
+        """Further tables for the run to keep, by name. Called once, on a freshly fitted model."""
+        return {}
+
+    def paths(self, panel: Panel, origin: int) -> np.ndarray | None:
+        """Joint draws `[draw, horizon, node]` from one origin, if the model has such."""
+        return None
 
 
 def forecast_keys(panel: Panel, origins: Mapping[int, np.ndarray]) -> pl.DataFrame:

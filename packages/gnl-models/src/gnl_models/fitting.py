@@ -1,10 +1,11 @@
 """Fit any model to a task, refit it if asked, and forecast the held-out parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gnl_data.config.model import ModelConfig, TrainingConfig
 from gnl_data.task.calendar import WEEKDAYS, Calendar
@@ -18,26 +19,35 @@ from gnl_models.base import Model, Plan, Progress, silent
 from gnl_models.neural.finishing import finish
 from gnl_models.neural.model import NeuralModel
 from gnl_models.neural.workers import choose_device
-from gnl_models.registry import Entry, find_model
+from gnl_models.registry import MODELS, Entry, find_model
 from gnl_models.selection import choose_family
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The model to keep, and forecasts of each part by a model that had not seen it."""
+    """The model to keep, and forecasts of each part by a model that had not seen it.
+
+    `tested` made the forecast of the test part. It is `model` unless that was refitted on all rows.
+    """
 
     model: Model
+    tested: Model
     validation: Forecast
     test: Forecast
     explanation: Explanation | None
     facts: dict[str, Any]
+    tables: dict[str, pl.DataFrame]
 
 
 def fit_task(
-    task: Task, model: ModelConfig, training: TrainingConfig, progress: Progress = silent
+    task: Task,
+    model: ModelConfig,
+    training: TrainingConfig,
+    progress: Progress = silent,
+    models: Mapping[str, Entry] = MODELS,
 ) -> Fit:
     """Choose the family, fit, forecast, and explain."""
-    entry, notes = find_model(model), []
+    entry, notes = find_model(model, models), []
     choose_device(training.device)  # Refuse a missing one before any work.
     plan = Plan(model, training, None, progress)
     facts: dict[str, Any] = {}
@@ -62,9 +72,13 @@ def fit_task(
     progress("Forecasting", 0, 3)
     validation = _forecast(first, task, "validation")
     progress("Forecasting", 1, 3)
-    test = _forecast(kept if refit == "validation" else first, task, "test")
+    tested = kept if refit == "validation" else first
+    test = _forecast(tested, task, "test")
     progress("Forecasting", 2, 3)
-    explanation = explain_fit(kept, task, rows) if isinstance(kept, GraphNamlss) else None
+    explanation = (
+        explain_fit(kept, task, rows) if isinstance(kept, GraphNamlss) else kept.explanation(task)
+    )
+    tables = tested.findings(task)
     progress("Forecasting", 3, 3)
 
     notes += _cautions(task, plan, kept)
@@ -81,9 +95,9 @@ def fit_task(
         "split": task.describe(),
         "refit": refit,
         "fitted_until": task.panel.timeline.label(rows - 1),
-        "notes": notes,
     }
-    return Fit(kept, validation, test, explanation, described | facts | first.facts)
+    facts = described | facts | first.facts | {"notes": [*notes, *first.facts.get("notes", ())]}
+    return Fit(kept, tested, validation, test, explanation, facts, tables)
 
 
 def _fit(entry: Entry, task: Task, plan: Plan) -> Model:

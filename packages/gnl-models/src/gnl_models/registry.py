@@ -1,5 +1,6 @@
 """The models by name. A model's module loads only when it is used."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Entry:
-    """Where a model lives, whether it has a family, and whether it learns weights."""
+    """Where a model lives, whether it needs a family chosen for it, and whether it learns."""
 
     module: str
     name: str
@@ -24,23 +25,37 @@ class Entry:
 
     def load(self) -> "type[Model]":
         """Import the model's class."""
-        return getattr(import_module(f"gnl_models.{self.module}"), self.name)
+        return getattr(import_module(self.module), self.name)
+
+
+def _own(module: str, name: str, distributional: bool = True, trained: bool = True) -> Entry:
+    return Entry(f"gnl_models.{module}", name, distributional, trained)
 
 
 MODELS = {
-    "graph_namlss": Entry("additive.model", "GraphNamlss", distributional=True, trained=True),
-    "namlss": Entry("additive.model", "Namlss", distributional=True, trained=True),
-    "distributional_gnn": Entry("gnn", "Gnn", distributional=True, trained=True),
-    "point_gnn": Entry("gnn", "Gnn", trained=True),
-    "last_value": Entry("naive", "LastValue"),
-    "seasonal_naive": Entry("naive", "SeasonalNaive"),
+    "graph_namlss": _own("additive.model", "GraphNamlss"),
+    "namlss": _own("additive.model", "Namlss"),
+    "bayesian_graph_namlss": _own("posterior.bayesian", "BayesianGraphNamlss"),
+    "stochastic_graph_namlss": _own("posterior.stochastic", "StochasticGraphNamlss"),
+    "distributional_gnn": _own("gnn", "Gnn"),
+    "point_gnn": _own("gnn", "Gnn", distributional=False),
+    "lightgbm": _own("trees.model", "LightGbm", distributional=False),
+    "br_mtgnn": _own("sequence.models", "BrMtgnn", distributional=False),
+    "mtgnn": _own("sequence.models", "Mtgnn", distributional=False),
+    "lstm": _own("sequence.models", "Lstm", distributional=False),
+    "transformer": _own("sequence.models", "Transformer", distributional=False),
+    "last_value": _own("naive", "LastValue", distributional=False, trained=False),
+    "seasonal_naive": _own("naive", "SeasonalNaive", distributional=False, trained=False),
+    "recent_median": _own("naive", "RecentMedian", distributional=False, trained=False),
+    "last_count": _own("naive_counts", "LastCount", distributional=False, trained=False),
+    "seasonal_count": _own("naive_counts", "SeasonalCount", distributional=False, trained=False),
 }
 
 
-def find_model(config: ModelConfig) -> Entry:
+def find_model(config: ModelConfig, models: Mapping[str, Entry] = MODELS) -> Entry:
     """Look the model up, and check the names in its settings. This needs no data."""
-    if config.name not in MODELS:
-        raise ModelError(f"There is no model {config.name!r}. {suggestion(config.name, MODELS)}")
+    if config.name not in models:
+        raise ModelError(f"There is no model {config.name!r}. {suggestion(config.name, models)}")
     if config.family != "auto":
         if config.family not in FAMILIES:
             choices = ["auto", *FAMILIES]
@@ -48,7 +63,7 @@ def find_model(config: ModelConfig) -> Entry:
                 f"There is no family {config.family!r}. {suggestion(config.family, choices)}"
             )
         check_parameters(config, FAMILIES[config.family].names)
-    return MODELS[config.name]
+    return models[config.name]
 
 
 def named_parameters(config: ModelConfig) -> set[str]:

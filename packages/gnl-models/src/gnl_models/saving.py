@@ -12,7 +12,7 @@ from safetensors.numpy import load, save
 from gnl_data.panel import Panel
 from gnl_models.base import Model, prefixed, under
 from gnl_models.errors import ModelError
-from gnl_models.registry import MODELS
+from gnl_models.registry import MODELS, Entry
 
 FORMAT = 1
 _META, _ARRAYS = "model.json", "model.safetensors"
@@ -48,7 +48,9 @@ def to_files(saved: Saved) -> dict[str, bytes]:
     }
 
 
-def from_files(files: Mapping[str, bytes], device: str = "cpu") -> Saved:
+def from_files(
+    files: Mapping[str, bytes], device: str = "cpu", models: Mapping[str, Entry] = MODELS
+) -> Saved:
     """Undo `to_files`."""
     try:
         meta = json.loads(files[_META])
@@ -56,7 +58,7 @@ def from_files(files: Mapping[str, bytes], device: str = "cpu") -> Saved:
             raise ModelError("A later release of gnl saved this model. Upgrade gnl to open it.")
         arrays = load(files[_ARRAYS])
         series = Panel.from_state(meta["series"], under("series", arrays))
-        kind = MODELS[meta["name"]].load()
+        kind = models[meta["name"]].load()
         model = kind.from_state(meta["model"], under("model", arrays), series, device)
         return Saved(meta["name"], model, series, meta["extras"])
     except (KeyError, TypeError, RuntimeError, SafetensorError, json.JSONDecodeError) as error:

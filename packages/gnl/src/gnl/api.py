@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gnl.analyses import analyse
 from gnl.environment import describe_environment
 from gnl.loading import load_task, split_sources
+from gnl.models import MODELS
 from gnl.run import Run
 from gnl.settings import Source, resolve_run
 from gnl_data.config.model import ModelConfig
@@ -57,7 +59,7 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
         # Groups that cannot be calibrated show on any forecast, so refuse them before training.
         naive = fit_task(task, ModelConfig(name="last_value"), config.training)
         Conformal.fit(naive.validation, by=config.calibration.by).apply(naive.test)
-    result = fit_task(task, config.model, config.training, progress)
+    result = fit_task(task, config.model, config.training, progress, MODELS)
     progress("Scoring", 0, 1)
     conformal = calibrated = None
     if config.calibration.enabled:
@@ -86,6 +88,7 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
         calibrated=calibrated,
         metrics=metrics,
         explanation=result.explanation,
+        tables=result.tables | analyse(config, dataset, task, result),
     )
     # Keep the rows that the held-out forecasts were made from, so that each can be explained.
     rows = result.model.history_rows

@@ -10,7 +10,10 @@ from gnl_data.config.run import RunConfig
 from gnl_data.dataset import Dataset, load_dataset
 from gnl_data.readers.inputs import resolve
 from gnl_data.readers.table import read_table
+from gnl_data.screening.apply import apply_rules
 from gnl_data.task.features import is_built_in
+from gnl_data.task.lagged import derive_graph
+from gnl_data.task.perturb import perturb
 from gnl_data.task.split import split_timeline
 from gnl_data.task.task import Task
 from gnl_eval.families import FAMILIES
@@ -34,7 +37,14 @@ def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tup
     )
     if _is_demo_series(dataset.config.series):
         dataset = replace(dataset, synthetic=True)
-    return dataset, Task.build(dataset.panel, dataset.graph, config.task)
+    if config.rules:
+        dataset = apply_rules(dataset, config.rules)
+    task = Task.build(dataset.panel, dataset.graph, config.task)
+    if config.task.derive:
+        task = replace(task, graph=derive_graph(task, config.task.derive, dataset.forbidden))
+    if config.task.perturb:
+        task = replace(task, graph=perturb(task.graph, config.task.perturb, config.training.seed))
+    return dataset, task
 
 
 def _is_demo_series(path: str | None) -> bool:

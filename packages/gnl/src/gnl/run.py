@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from gnl import prediction
 from gnl.loading import split_sources
+from gnl.models import MODELS
 from gnl_data.config.data import DataConfig
 from gnl_data.dataset import load_panel
 from gnl_data.errors import DataError
@@ -140,6 +141,8 @@ class Run:
         return cell | {"in_sample": self.was_fitted_to(time)}
 
     def _read(self, series: Any, covariates: Any, exposure: Any, future: Any) -> Panel:
+        if self.model.cannot_predict:
+            raise ModelError(self.model.cannot_predict)
         paths, frames = split_sources(
             {"series": series, "covariates": covariates, "exposure": exposure}
         )
@@ -151,6 +154,6 @@ def load(path: str | Path, device: str = "cpu") -> Run:
     """Open a run that `gnl fit` or `Run.save` wrote."""
     files = read_model_files(path)
     try:
-        return Run(from_files(files, device), Path(path).absolute())
+        return Run(from_files(files, device, MODELS), Path(path).absolute())
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from None

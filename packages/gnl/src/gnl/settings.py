@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gnl.models import MODELS
 from gnl_data.config.data import DataConfig
 from gnl_data.config.load import merge, read_yaml, validate
-from gnl_data.config.model import ModelConfig, StreamConfig, TrainingConfig
+from gnl_data.config.model import ModelConfig, TrainingConfig
 from gnl_data.config.run import RunConfig
+from gnl_data.config.stream import StreamConfig
 from gnl_data.config.study import StudyConfig
 from gnl_data.config.task import TaskConfig
 from gnl_data.errors import DataError, suggestion
@@ -24,6 +26,8 @@ OPTIONS: dict[str, tuple[str, ...]] = {
     **{name: ("training", name) for name in TrainingConfig.model_fields},
     "data": ("data", "name"),
     "model": ("model", "name"),
+    "rules": ("rules",),
+    "robustness": ("robustness",),
     "calibrate": ("calibration", "enabled"),
     "calibrate_by": ("calibration", "by"),
 }
@@ -103,6 +107,8 @@ def _anchor_paths(content: dict[str, Any], folder: Path) -> None:
         content["base"] = str(folder / base)
     elif isinstance(base, dict):
         _anchor_paths(base, folder)
+    if isinstance(content.get("rules"), str):
+        content["rules"] = str((folder / Path(content["rules"]).expanduser()).absolute())
     data = content.get("data")
     for role in _FILES:
         if isinstance(data, dict) and isinstance(data.get(role), str):
@@ -126,6 +132,7 @@ def _with_options(
     ):
         # The config's files and dates belong to the data that it names, not to these.
         content.pop("data", None)
+        content.pop("rules", None)
         if any(key in given for key in _BOUNDARIES[:2]):
             content["task"] = {
                 k: v for k, v in content.get("task", {}).items() if k not in _BOUNDARIES
@@ -144,7 +151,7 @@ def _with_options(
 
 def _checked(content: Mapping[str, Any], name: str) -> RunConfig:
     config = validate(RunConfig, content, name)
-    find_model(config.model)
+    find_model(config.model, MODELS)
     return config
 
 

@@ -12,16 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from gnl.loading import load_task
+from gnl.models import MODELS
 from gnl.settings import Source, resolve_study
+from gnl_data.config.model import TrainingConfig
 from gnl_data.config.run import RunConfig
 from gnl_data.dataset import Dataset
 from gnl_data.errors import DataError
 from gnl_data.task.task import Task
 from gnl_eval.errors import EvalError
+from gnl_eval.runs.bundle import seeds_of
 from gnl_eval.runs.study import open_study, run_name
 from gnl_models.base import Progress, silent
 from gnl_models.errors import ModelError, TrainingError
-from gnl_models.registry import MODELS
 from gnl_models.support import candidate_families
 
 # Each process holds the data and torch; more than this rarely fits a laptop's memory.
@@ -49,6 +51,7 @@ def run_study(
             run_name(arm, seed): _seeded(settings, seed)
             for seed in contract["seeds"]
             for arm, settings in arms.items()
+            if seed in seeds_of(contract, arm)
         }
         pending = {name: settings for name, settings in every.items() if not study.is_done(name)}
         progress("Fits", len(every) - len(pending), len(every))
@@ -86,7 +89,15 @@ def _check_data(arms: dict[str, RunConfig]) -> dict[str, str]:
 
 def _load(config: RunConfig) -> tuple[Dataset, Task]:
     model = config.model.model_copy(update={"name": ""})
-    return _load_once(RunConfig(data=config.data, task=config.task, model=model).model_dump_json())
+    return _load_once(
+        RunConfig(
+            data=config.data,
+            task=config.task,
+            model=model,
+            rules=config.rules,
+            training=TrainingConfig(seed=config.training.seed if config.task.perturb else 0),
+        ).model_dump_json()
+    )
 
 
 @lru_cache(maxsize=1)

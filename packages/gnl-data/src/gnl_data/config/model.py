@@ -5,23 +5,15 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from gnl_data.config.base import Settings
+from gnl_data.config.posterior import PosteriorConfig
+from gnl_data.config.r import RConfig
+from gnl_data.config.sequence import SequenceConfig
+from gnl_data.config.stream import StreamConfig
 from gnl_data.config.terms import Term
+from gnl_data.config.trees import TreesConfig
 
 DEVICES = r"^(auto|cpu|cuda(:\d+)?)$"
 Ingredient = Literal["usual", "windows", "pairs", "node_terms", "outages"]
-
-
-class StreamConfig(Settings):
-    """The graph stream: messages from neighbours, pooled along the edges."""
-
-    parameters: tuple[str, ...] | None = None
-    """Those with a graph term. By default all that are not declared constant."""
-    access: Literal["neighbours", "self"] = "neighbours"
-    """With `self`, the stream also sees the node's own state and the calendar."""
-    learn_weights: bool | None = None
-    long_range: int | None = Field(default=None, ge=0)
-    """Candidates per node for learned long-range neighbours; 0 switches them off."""
-    width: int | None = Field(default=None, ge=4, le=1024)
 
 
 class ModelConfig(Settings):
@@ -34,7 +26,13 @@ class ModelConfig(Settings):
     """Terms by parameter. One that is left out gets the default terms; `[]` is a constant."""
     omit: tuple[Ingredient, ...] = ()
     """Ingredients of the full recipe to leave out."""
+    summaries: bool = False
+    """Add plain summaries of the neighbours to the local features."""
     stream: StreamConfig = StreamConfig()
+    posterior: PosteriorConfig = PosteriorConfig()
+    sequence: SequenceConfig = SequenceConfig()
+    trees: TreesConfig = TreesConfig()
+    r: RConfig = RConfig()
 
     @field_validator("terms")
     @classmethod

@@ -3,6 +3,7 @@
 from gnl_data.config.base import Settings
 from gnl_data.config.data import DataConfig, Names
 from gnl_data.config.model import ModelConfig, TrainingConfig
+from gnl_data.config.perturbation import Perturbation
 from gnl_data.config.task import TaskConfig
 
 
@@ -21,3 +22,7 @@ class RunConfig(Settings):
     model: ModelConfig = ModelConfig()
     training: TrainingConfig = TrainingConfig()
     calibration: CalibrationConfig = CalibrationConfig()
+    rules: str | None = None
+    """A file of screening rules, applied to the data as they are read."""
+    robustness: tuple[Perturbation, ...] = ()
+    """Score the fitted model on the graph damaged in each of these ways."""

@@ -7,6 +7,17 @@ from pydantic import Field, model_validator
 from gnl_data.config.base import Settings
 
 ArmName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
+Kind = Literal[
+    "probe",
+    "study",
+    "matrix",
+    "questions",
+    "baselines",
+    "bayesian",
+    "structure",
+    "demand",
+    "trends",
+]
 
 
 class GateConfig(Settings):
@@ -27,13 +38,16 @@ class StudyConfig(Settings):
     """`base` is a run config, or the name of one. Each arm lays its own settings over it."""
 
     name: str
-    kind: Literal["probe", "study"] = "study"
+    kind: Kind = "study"
+    """Which findings the report draws from the runs."""
     question: str | None = None
     reference: str | None = None
     """The arm that the others are compared with. By default the first."""
     base: str | dict[str, Any] = Field(default_factory=dict)
     arms: dict[ArmName, dict[str, Any]] = Field(min_length=1)
     seeds: int = Field(default=5, ge=1, le=1000)
+    once: tuple[str, ...] = ()
+    """Arms that do not depend on a seed, or are too slow for several. They get the first only."""
     gate: GateConfig | None = None
 
     @model_validator(mode="after")
@@ -41,7 +55,7 @@ class StudyConfig(Settings):
         if self.gate is None and self.kind == "probe":
             raise ValueError("a probe needs a gate, with a candidate and a reference")
         judged = (self.gate.candidate, self.gate.reference) if self.gate else ()
-        for arm in (*judged, self.reference):
+        for arm in (*judged, *self.once, self.reference):
             if arm is not None and arm not in self.arms:
                 raise ValueError(f"{arm!r} is not one of the arms")
         return self

@@ -8,6 +8,8 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from gnl_data.config.base import Settings
+from gnl_data.config.derived import DerivedGraph
+from gnl_data.config.perturbation import Perturbation
 
 MAX_HORIZON = 10_000
 
@@ -22,6 +24,12 @@ class TaskConfig(Settings):
     test_end: int | str | None = None
     strict_split: bool = True
     """False lets boundaries that were written for another series give way to the default."""
+    training_cells: int | None = Field(default=None, ge=100)
+    """Learn from a subsample of about this many training targets, the same for every model."""
+    derive: DerivedGraph | None = None
+    """Build the graph from the training part, in place of a given one."""
+    perturb: Perturbation | None = None
+    """Damage the graph before the fit."""
 
     @field_validator("horizon", mode="before")
     @classmethod

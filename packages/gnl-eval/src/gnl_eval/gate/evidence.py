@@ -128,8 +128,14 @@ class Evidence:
                 )
 
     def shared_seeds(self, candidate: str, reference: str) -> list[int]:
-        """The seeds that both arms finished."""
-        return [seed for seed in self.runs[candidate] if seed in self.runs[reference]]
+        """The seeds that both arms finished. An arm that is run once stands for every seed."""
+        once = self.bundle.contract.get("once", ())
+        many, other = (reference, candidate) if candidate in once else (candidate, reference)
+        return [seed for seed in self.runs[many] if self._seed(other, seed) in self.runs[other]]
+
+    def _seed(self, arm: str, seed: int) -> int:
+        contract = self.bundle.contract
+        return contract["seeds"][0] if arm in contract.get("once", ()) else seed
 
     def contrast(self, candidate: str, reference: str) -> Contrast:
         """Candidate minus reference on the test part; empty if they share no finished seed."""
@@ -137,9 +143,12 @@ class Evidence:
         if not seeds:
             return Contrast([], {}, {})
         arms = (candidate, reference)
-        ours, theirs = ([self._read(arm, seed) for seed in seeds] for arm in arms)
+        ours, theirs = ([self._read(arm, self._seed(arm, seed)) for seed in seeds] for arm in arms)
         self.check_cells([candidate, reference])
-        metrics = [[_scores(self.runs[arm][s].document("metrics")) for s in seeds] for arm in arms]
+        metrics = [
+            [_scores(self.runs[arm][self._seed(arm, s)].document("metrics")) for s in seeds]
+            for arm in arms
+        ]
         names = [n for n in metrics[0][0] if all(m[n] is not None for arm in metrics for m in arm)]
         if any(run.likelihood != ours[0].likelihood for run in (*ours, *theirs)):
             names = [n for n in names if n != "nll"]  # a density against a mass function

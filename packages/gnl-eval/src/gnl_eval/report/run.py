@@ -13,6 +13,7 @@ from gnl_eval.report import diagnostics, explanations
 from gnl_eval.report.canvas import styled
 from gnl_eval.report.network import Network
 from gnl_eval.report.page import Page
+from gnl_eval.report.sections import outlook, robustness, uncertainty
 from gnl_eval.runs.record import RunRecord, fair_coverage
 from gnl_eval.scoring import score_by
 
@@ -36,6 +37,8 @@ def run_page(record: RunRecord) -> Page:
         page.text(f"{fit['model']} is not an additive model, so it has no shapes, maps or gates.")
     else:
         _add_explanation(page, record.explanation, record.nodes)
+    for section in (outlook, uncertainty, robustness):
+        section.add(page, record)
     _add_fit(page, record)
     return page
 

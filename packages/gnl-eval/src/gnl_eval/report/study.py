@@ -7,14 +7,34 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.tables import SCORE_NAMES
-from gnl_eval.explain.text import ABSENT, Table, listing, number
-from gnl_eval.gate.evidence import Contrast, Evidence
-from gnl_eval.gate.rules import LABELS, Thresholds, change_text, interval_text
-from gnl_eval.report import contrasts, probe
+from gnl_eval.explain.text import ABSENT, Table, number
+from gnl_eval.gate.evidence import Evidence
+from gnl_eval.gate.rules import Thresholds
+from gnl_eval.report import probe
 from gnl_eval.report.canvas import styled
 from gnl_eval.report.page import Page
-from gnl_eval.runs.bundle import Bundle
+from gnl_eval.report.studies import (
+    arms,
+    baselines,
+    bayesian,
+    demand,
+    matrix,
+    questions,
+    structure,
+    trends,
+)
+from gnl_eval.report.studies.words import change, compare, reading
+from gnl_eval.runs.bundle import Bundle, seeds_of
 
+_FINDINGS = {
+    "matrix": matrix,
+    "questions": questions,
+    "baselines": baselines,
+    "bayesian": bayesian,
+    "structure": structure,
+    "demand": demand,
+    "trends": trends,
+}
 _CALIBRATION = {"coverage_0.9": "90% coverage", "pit_ks": "PIT KS"}
 _VALIDATION = {"validation_crps": "validation CRPS", "validation_mae": "validation MAE"}
 
@@ -36,49 +56,10 @@ def study_page(path: Path) -> Page:
         _add_rivals(page, evidence, limits)
         probe.add_readability(page, evidence, limits)
     else:
-        _add_answer(page, evidence)
+        _FINDINGS.get(contract.get("kind", ""), arms).add_findings(page, evidence)
     _add_scores(page, bundle)
     _add_record(page, bundle)
     return page
-
-
-def _compare(
-    evidence: Evidence, pairs: dict[str, tuple[str, str]]
-) -> tuple[dict[str, Contrast], list[str]]:
-    """The named (candidate, reference) pairs that can be compared, and why the others can't."""
-    compared, problems = {}, []
-    for name, (candidate, reference) in pairs.items():
-        try:
-            contrast = evidence.contrast(candidate, reference)
-        except EvalError as error:
-            problems.append(f"{candidate} is not compared with {reference}. {error}")
-            continue
-        if "mae" in contrast.scores:
-            compared[name] = contrast
-        else:
-            problems.append(f"{candidate} and {reference} share no finished seed with a score.")
-    return compared, problems
-
-
-def _main_score(contrast: Contrast) -> str:
-    """CRPS compares any two distributions; against a point forecast there is only MAE."""
-    return "crps" if "crps" in contrast.scores else "mae"
-
-
-def _reading(contrast: Contrast) -> str:
-    """Better or worse only if the interval over time and all seeds but one say so."""
-    difference = contrast.scores[_main_score(contrast)]
-    for sign, reading in ((-1, "better"), (1, "worse")):
-        if not difference.doubts(sign):
-            return reading
-    return "not clearly different"
-
-
-def _change(contrast: Contrast) -> str:
-    name = _main_score(contrast)
-    difference = contrast.scores[name]
-    interval = f", 95% interval {interval_text(name, difference)}" if difference.interval else ""
-    return f"{LABELS[name]} {change_text(name, difference)}{interval}"
 
 
 def _add_rivals(page: Page, evidence: Evidence, limits: Thresholds) -> None:
@@ -86,48 +67,17 @@ def _add_rivals(page: Page, evidence: Evidence, limits: Thresholds) -> None:
     rivals = [arm for arm in evidence.runs if arm not in (candidate, limits.reference)]
     if not rivals:
         return
-    compared, problems = _compare(evidence, {arm: (candidate, arm) for arm in rivals})
+    compared, problems = compare(evidence, {arm: (candidate, arm) for arm in rivals})
     page.section("What being readable costs")
     page.text(
         "The other arms are context: they don't enter the verdict. A point forecast is a "
         "guardrail for point accuracy."
     )
     sentences = [
-        f"Against {arm}, {candidate} is {_reading(contrast)} ({_change(contrast)})."
+        f"Against {arm}, {candidate} is {reading(contrast)} ({change(contrast)})."
         for arm, contrast in compared.items()
     ]
     page.bullets([*sentences, *problems])
-
-
-def _add_answer(page: Page, evidence: Evidence) -> None:
-    contract = evidence.bundle.contract
-    reference = contract.get("reference") or next(iter(evidence.runs))
-    pairs = {arm: (arm, reference) for arm in evidence.runs if arm != reference}
-    compared, problems = _compare(evidence, pairs)
-    readings = {arm: _reading(contrast) for arm, contrast in compared.items()}
-    page.text(contract.get("question") or "", f"Does any arm beat {reference} on the test part?")
-    if better := [arm for arm in compared if readings[arm] == "better"]:
-        lead = f"Yes: {listing(better)}."
-    else:
-        lead = (
-            f"No: none is clearly better than {reference}."
-            if compared
-            else "There is nothing to compare."
-        )
-    page.answer(lead)
-    sentences = [f"{arm} is {readings[arm]} ({_change(c)})." for arm, c in compared.items()]
-    page.bullets([*sentences, *problems])
-    if compared:
-        page.section(f"Against {reference}")
-        page.figure(
-            "differences",
-            contrasts.forest(compared, {}),
-            f"Each arm minus {reference}",
-            "The dot is the mean over seeds, the bar its 95% block-bootstrap interval over "
-            "time, and",
-            "the ticks the seeds. An arm is called better or worse if the interval excludes zero",
-            "and all seeds but one agree. Intervals are not widened for the number of arms.",
-        )
 
 
 def _add_scores(page: Page, bundle: Bundle) -> None:
@@ -140,19 +90,19 @@ def _add_scores(page: Page, bundle: Bundle) -> None:
         "deviation in brackets. To choose between arms, use the validation score. The NLL of a",
         "density does not compare with that of counts. Every run is in results.csv.",
     )
-    arms = finished.partition_by("model")
+    groups = finished.partition_by("model")
     rows = [
         (
             arm["model"][0],
-            f"{len(arm)} of {len(bundle.contract['seeds'])}",
+            f"{len(arm)} of {len(seeds_of(bundle.contract, arm['model'][0]))}",
             ABSENT if arm["parameters"].has_nulls() else f"{arm['parameters'][0]:,}",
             *(_mean_and_spread(arm[column]) for column in SCORE_NAMES),
         )
-        for arm in arms
+        for arm in groups
     ]
     page.table(Table(("arm", "seeds", "parameters", *SCORE_NAMES.values()), rows).trimmed())
     others = _CALIBRATION | _VALIDATION
-    rest = [(arm["model"][0], *(_mean_and_spread(arm[c]) for c in others)) for arm in arms]
+    rest = [(arm["model"][0], *(_mean_and_spread(arm[c]) for c in others)) for arm in groups]
     page.table(Table(("arm", *others.values()), rest).trimmed())
 
 

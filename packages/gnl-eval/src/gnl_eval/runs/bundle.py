@@ -26,9 +26,14 @@ def run_name(arm: str, seed: int) -> str:
     return f"{quote(arm, safe='')}-seed{seed}"
 
 
+def seeds_of(contract: dict[str, Any], arm: str) -> list[int]:
+    """The seeds that a contract asks of an arm."""
+    return contract["seeds"][:1] if arm in contract.get("once", ()) else contract["seeds"]
+
+
 def run_names(contract: dict[str, Any]) -> list[str]:
     """The name of every run that a contract asks for."""
-    return [run_name(arm, seed) for arm in contract["arms"] for seed in contract["seeds"]]
+    return [run_name(arm, seed) for arm in contract["arms"] for seed in seeds_of(contract, arm)]
 
 
 def failure_file(name: str) -> str:
@@ -106,7 +111,7 @@ class Bundle:
 
     def finished(self, arm: str) -> dict[int, SavedRun]:
         """An arm's finished runs, by seed."""
-        names = {seed: run_name(arm, seed) for seed in self.contract["seeds"]}
+        names = {seed: run_name(arm, seed) for seed in seeds_of(self.contract, arm)}
         return {
             seed: SavedRun.open(self.run_path(name))
             for seed, name in names.items()
@@ -126,7 +131,7 @@ class Bundle:
         rows = []
         for arm in self.contract["arms"]:
             finished = self.finished(arm)
-            for seed in self.contract["seeds"]:
+            for seed in seeds_of(self.contract, arm):
                 name = run_name(arm, seed)
                 row = {"model": arm, "seed": seed, "run": name, "status": self.status(name)}
                 if seed in finished:

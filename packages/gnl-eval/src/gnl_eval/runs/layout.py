@@ -19,6 +19,7 @@ from gnl_eval.runs.record import RunRecord
 
 RUN = "run"
 MODEL = "model"
+TABLES = "tables"
 REPORT = "report"
 CONFIG = "resolved_config.json"
 # Enough to tell, before a fit starts, that someone else's files are in the way.
@@ -45,7 +46,10 @@ def save_files(folder: Path, record: RunRecord, model_files: Mapping[str, bytes]
         "forecast": record.forecast.table,
         "validation_forecast": record.validation_forecast.table,
         "calibrated_forecast": record.calibrated.table if record.calibrated else None,
+        **{f"{TABLES}/{name}": table for name, table in record.tables.items()},
     }
+    if record.tables:
+        (folder / TABLES).mkdir()
     if explanation := record.explanation:
         documents["graph_gates.json"] = explanation.gates
         documents["graph_contributions.json"] = explanation.contributions
@@ -117,6 +121,11 @@ class SavedRun:
         """The Parquet file of that stem."""
         return pl.read_parquet(self.content(f"{name}.parquet"), columns=columns)
 
+    def extra(self, name: str) -> pl.DataFrame | None:
+        """One of the tables that only some runs have."""
+        stem = f"{TABLES}/{name}"
+        return self.table(stem) if f"{stem}.parquet" in self.digests else None
+
     def forecast(self, name: str = "forecast") -> Forecast:
         """The test part's forecast, or the one of that stem."""
         return Forecast.from_table(self.table(name))
@@ -152,6 +161,11 @@ def read_run(path: Path | str) -> RunRecord:
         calibrated=run.forecast("calibrated_forecast") if is_calibrated else None,
         metrics=run.document("metrics"),
         explanation=run.explanation(),
+        tables={
+            Path(name).stem: run.table(name.removesuffix(".parquet"))
+            for name in run.digests
+            if name.startswith(f"{TABLES}/")
+        },
     )
 
 

@@ -1,6 +1,6 @@
 """Everything that a run folder holds besides the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -26,6 +26,7 @@ class RunRecord:
         calibrated: Conformal quantiles for the test part, if they were asked for.
         metrics: The result of `run_metrics`.
         explanation: None for a model that is not additive.
+        tables: What only some models or settings give, by name.
     """
 
     config: dict[str, Any]
@@ -37,6 +38,7 @@ class RunRecord:
     calibrated: Forecast | None
     metrics: dict[str, Any]
     explanation: Explanation | None
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
 
 def run_metrics(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from gnl.cli import data, fitting, studies, using
+from gnl.cli import data, fitting, priorities, screen, studies, trips, using
 from gnl_adapters.errors import AdapterError
 from gnl_data.errors import DataError
 from gnl_eval.cli import add_commands, new_app, run
@@ -32,12 +32,16 @@ def build_app() -> typer.Typer:
         using.predict,
         using.summary,
         using.explain,
+        priorities.priorities,
     ):
         app.command()(command)
     add_commands(app, _read_table)
     app.add_typer(studies.probe, name="probe")
     app.add_typer(studies.study, name="study")
-    app.add_typer(data.app, name="data")
+    sets = typer.Typer(help="Download, describe, screen and prepare data.", no_args_is_help=True)
+    for command in (data.fetch, data.inspect, screen.screen, trips.trips):
+        sets.command()(command)
+    app.add_typer(sets, name="data")
     return app
 
 

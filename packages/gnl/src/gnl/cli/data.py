@@ -9,10 +9,7 @@ from gnl.cli.options import DATA_FLAGS, Config, with_flags
 from gnl.cli.output import progress_bars, say
 from gnl_eval.cli import AsJson, show
 
-app = typer.Typer(help="Download and describe data sets.", no_args_is_help=True)
 
-
-@app.command()
 def fetch(
     name: Annotated[str, typer.Argument(help="metr-la or pems-bay.")],
     output: Annotated[Path | None, typer.Option(help="[default: $GNL_DATA_DIR/NAME]")] = None,
@@ -25,7 +22,6 @@ def fetch(
     say("\n".join(map(str, paths)))
 
 
-@app.command()
 @with_flags(DATA_FLAGS)
 def inspect(
     options: dict[str, Any],

@@ -34,6 +34,7 @@ DATA_FLAGS: list[_Flag] = [
     ("nodes", str, "FILE", "A table with a row a node."),
     ("node_covariates", list[str], "COLS", "Columns of the node table that enter the model."),
     ("exposure", str, "COL|FILE", "The population at risk, for counts."),
+    ("rules", str, "FILE", "Screening rules to apply as the data are read."),
     ("missing_value", str, "V|none", "A reading that means missing."),
 ]
 MODEL_FLAGS: list[_Flag] = [
@@ -46,6 +47,8 @@ MODEL_FLAGS: list[_Flag] = [
     ("model", str, "NAME", "graph_namlss, namlss, distributional_gnn, point_gnn, last_value, ..."),
     ("long_range", int, "N", "Candidates for learned long-range neighbours; 0 for none."),
     ("loss", str, "NAME", "blend, or likelihood alone."),
+    ("summaries", bool, None, "Add plain summaries of the neighbours as features."),
+    ("training_cells", int, "N", "Learn from a subsample of this many training targets."),
     ("members", int, "N", "Seeds in the ensemble."),
     ("steps", int, "N", "Training steps of each member."),
     ("refit", str, "PART", "Retrain with more rows: none, validation or all."),

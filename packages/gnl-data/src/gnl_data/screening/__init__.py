@@ -1,0 +1,1 @@
+"""Rules that keep implausible series, values and pairs out of a fit."""

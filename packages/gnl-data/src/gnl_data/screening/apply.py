@@ -1,0 +1,2 @@
+def apply_rules(dataset, path):
+    raise NotImplementedError

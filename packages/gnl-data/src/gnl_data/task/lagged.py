@@ -1,0 +1,2 @@
+def derive_graph(task, config, forbidden):
+    raise NotImplementedError

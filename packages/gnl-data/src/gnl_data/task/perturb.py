@@ -1,0 +1,2 @@
+def perturb(graph, perturbation, seed):
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Parts of a run's report that only some runs have."""

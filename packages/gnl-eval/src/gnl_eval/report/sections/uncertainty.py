@@ -1,0 +1,2 @@
+def add(page, record):
+    pass

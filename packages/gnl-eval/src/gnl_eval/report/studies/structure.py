@@ -1,0 +1,2 @@
+def add_findings(page, evidence):
+    pass

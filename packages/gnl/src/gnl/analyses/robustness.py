@@ -1,0 +1,2 @@
+def tables(config, dataset, task, fit):
+    return {}

@@ -1,0 +1,2 @@
+def priorities() -> None:
+    pass

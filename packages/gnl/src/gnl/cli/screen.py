@@ -1,0 +1,2 @@
+def screen() -> None:
+    pass

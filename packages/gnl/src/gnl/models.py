@@ -1,0 +1,9 @@
+"""Every model by name: those of gnl-models, and those that an adapter runs elsewhere."""
+
+from gnl_models import registry
+from gnl_models.registry import Entry
+
+MODELS = registry.MODELS | {
+    "gamlss": Entry("gnl.r_models", "Gamlss"),
+    "bamlss": Entry("gnl.r_models", "Bamlss"),
+}
