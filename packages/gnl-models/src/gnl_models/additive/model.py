@@ -18,7 +18,7 @@ from gnl_models.additive.network import AdditiveNetwork, Tables
 from gnl_models.base import Arrays, Plan, prefixed, under
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import plan_budget
-from gnl_models.neural.design import fit_design
+from gnl_models.neural.design import Design, fit_design
 from gnl_models.neural.model import NeuralModel, load_weights, weights_of
 from gnl_models.neural.trainer import train
 from gnl_models.neural.workers import choose_device
@@ -51,8 +51,9 @@ class GraphNamlss(NeuralModel):
         edges, shape = plan_stream(task, plan, design, course) if cls.has_stream else (None, None)
 
         def build() -> AdditiveNetwork:
-            stream = Stream(design, edges, shape) if edges and shape and shape.is_active else None
-            return AdditiveNetwork(design, layout, stream)
+            if edges and shape and shape.is_active:
+                return AdditiveNetwork(design, layout, cls.build_stream(design, edges, shape))
+            return AdditiveNetwork(design, layout, None)
 
         networks, facts = train(build, task, plan, design, course, budget, encoder)
         positions = range(len(task.horizons))
@@ -71,6 +72,11 @@ class GraphNamlss(NeuralModel):
             frozen,
             facts=facts,
         )
+
+    @classmethod
+    def build_stream(cls, design: Design, edges: Neighbourhoods, shape: StreamShape) -> Stream:
+        """One member's untrained stream, for fitting and for loading. Subclasses may wrap it."""
+        return Stream(design, edges, shape)
 
     def raw(self, batch: Batch) -> Tensor:
         local = self.tables[batch.horizon].evaluate(self.layout, batch)
@@ -129,7 +135,7 @@ class GraphNamlss(NeuralModel):
         edges = Neighbourhoods.from_state(saved["edges"], under("edges", arrays))
         shape = StreamShape(**saved["shape"])
         streams = load_weights(
-            lambda: Stream(design, edges, shape),
+            lambda: cls.build_stream(design, edges, shape),
             saved["members"],
             under("streams", arrays),
             encoder.device,
