@@ -1,1 +1,1 @@
-"""Rules that keep implausible series, values and pairs out of a fit."""
+"""Screening: rules that drop series, void readings and keep pairs apart; and near-duplicates."""
