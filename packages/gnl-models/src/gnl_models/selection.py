@@ -58,7 +58,9 @@ def _pilot_task(task: Task) -> Task:
     if len(usable) > wanted:
         picked = usable[np.linspace(0, len(usable) - 1, wanted).round().astype(int)]
         panel = panel.select([panel.nodes[j] for j in picked])
-    return Task(panel, None, task.split, (task.horizons[len(task.horizons) // 2],), task.period)
+    graph = task.graph and task.graph.select(panel.nodes)  # For terms that summarise neighbours.
+    horizons = (task.horizons[len(task.horizons) // 2],)
+    return Task(panel, graph, task.split, horizons, task.period, subsample=task.subsample)
 
 
 def _try(family: Family, task: Task, plan: Plan) -> dict[str, float]:

@@ -14,6 +14,8 @@ from gnl_eval.hubverse import HUB_LEVELS, to_hubverse
 from gnl_eval.runs.manifest import owned_files
 
 _LEVELS = (0.05, 0.5, 0.95)
+# A quantile forecast has no parameters from which a reader could get its 95% interval.
+_WIDER_LEVELS = (0.025, *_LEVELS, 0.975)
 
 
 def check_output(output: Path, run: Path, inputs: Sequence[Path | None]) -> None:
@@ -38,6 +40,8 @@ def forecast_table(
     table = forecast.with_exceedance(above, below).table
     if levels is None and _is_bare_point(run, forecast):
         return table
+    if forecast.kind == "quantiles":
+        table, levels = table.drop(quantile_columns(table).values()), levels or _WIDER_LEVELS
     quantiles = run.quantiles(forecast, levels or _LEVELS).table
     return table.hstack(quantiles.select(quantile_columns(quantiles).values()))
 

@@ -100,6 +100,7 @@ def _term_columns(model: GraphNamlss, panel: Panel, origins: dict[int, np.ndarra
 def _additive(model: Model) -> GraphNamlss:
     if not isinstance(model, GraphNamlss):
         raise ModelError(
-            "This model is not additive, so it has no terms. Fit graph_namlss or namlss."
+            model.cannot_predict
+            or "This model is not additive, so it has no terms. Fit graph_namlss or namlss."
         )
     return model

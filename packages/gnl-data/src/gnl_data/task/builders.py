@@ -58,6 +58,11 @@ def _unit_columns(values: np.ndarray) -> np.ndarray:
     return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-6)
 
 
+def is_directed(graph: Graph) -> bool:
+    """Whether any edge weighs differently from its reverse."""
+    return bool((graph.matrix() != graph.reversed().matrix()).nnz)
+
+
 def two_hops(graph: Graph, neighbours: int) -> Graph:
     """Each node's strongest sources at two steps, without itself and its direct ones.
 

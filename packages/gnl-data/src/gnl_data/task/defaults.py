@@ -14,13 +14,15 @@ from gnl_data.config.terms import (
     pair,
     smooth,
 )
+from gnl_data.errors import DataError
+from gnl_data.task.builders import is_directed
 from gnl_data.task.features import covariate_feature
+from gnl_data.task.subsample import LONGEST_REACH
 from gnl_data.task.task import Task
 from gnl_data.task.usual import MIN_CYCLES, cycle_length
 
 # Readings needed before interactions and per-node curves pay for their variance.
 RICH = 100_000
-_LONGEST_SEASONAL_LAG = 200
 
 
 def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
@@ -28,6 +30,8 @@ def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
     series = series_features(task, config, counts)
     calendar = _calendar_terms(task)
     terms = [*map(smooth, series), *calendar, *_covariate_terms(task)]
+    if config.summaries:
+        terms += map(smooth, summary_features(task))
     if config.recipe == "plain":
         has_gaps = np.isnan(task.training.values).any()
         return [*terms, smooth("input_age")] if has_gaps else terms
@@ -63,7 +67,7 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
         windows = []
     cycles = task.cycles
     lengths = (cycles.day, cycles.week, cycles.season)
-    seasons = [round(k) for k in lengths if k and k <= min(_LONGEST_SEASONAL_LAG, rows / 5)]
+    seasons = [round(k) for k in lengths if k and k <= min(LONGEST_REACH, rows / 5)]
     if counts:
         # Small counts are too noisy to difference; their recent means carry the signal.
         names = ["current", *(f"lag_{k + 1}" for k in lags[:2]), *(f"mean_{k}" for k in windows)]
@@ -82,6 +86,16 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
         if task.training_cells >= RICH:
             names += ["usual_trend", "usual_spread", f"vs_usual_{long}"]
     return [*names, "input_age"]
+
+
+def summary_features(task: Task) -> list[str]:
+    """The neighbours' mean, its recent change and their spread, each way that the edges differ."""
+    if task.graph is None:
+        raise DataError("Neighbour summaries need a graph. Give --graph, or drop model.summaries.")
+    lags = _lags(task)
+    sides = ("in", "out") if is_directed(task.graph) else ("in",)
+    parts = ("", f"_change_{lags[len(lags) // 2]}", "_spread")
+    return [f"neighbours_{side}{part}" for side in sides for part in parts]
 
 
 def _lags(task: Task) -> list[int]:

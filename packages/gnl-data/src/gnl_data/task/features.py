@@ -13,9 +13,10 @@ from gnl_data.panel import Panel
 from gnl_data.task.calendar import WEEKDAYS, YEAR_DAYS, Cycles
 from gnl_data.task.inputs import LOOK_AHEAD, Inputs
 from gnl_data.task.preparation import Preparation
+from gnl_data.task.summaries import SIDES
 from gnl_data.task.window import Window
 
-Role = Literal["level", "change", "usual", "age", "calendar", "covariate"]
+Role = Literal["level", "change", "usual", "nearby", "age", "calendar", "covariate"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Feature:
     needs_profile: bool = False
     shift: float = 0.0
     factor: float = 1.0
+    needs_graph: bool = False
 
     def shown(self, values: ArrayLike) -> np.ndarray:
         """Standard units in the reader's, without the last digits that float32 has blurred."""
@@ -135,6 +137,31 @@ _NUMBERED: dict[str, Callable[[int], Feature]] = {
         reach=k,
     ),
 }
+
+
+def _add_summaries(side: str) -> None:
+    stem, whose = f"neighbours_{side}", f"of the {SIDES[side]} neighbours"
+    _FIXED[stem] = Feature(
+        f"mean {{y}} {whose}", "nearby", lambda w: w.nearby(side, w.current), needs_graph=True
+    )
+    _FIXED[f"{stem}_spread"] = Feature(
+        f"spread of the {{y}} {whose}",
+        "change",
+        lambda w: w.neighbours.spread(side, w.current),
+        needs_graph=True,
+    )
+    _NUMBERED[f"{stem}_change"] = lambda k: Feature(
+        f"change of the mean {{y}} {whose} over {{steps}}",
+        "change",
+        lambda w: w.nearby(side, w.current) - w.nearby(side, w.back(k)),
+        reach=k,
+        needs_graph=True,
+    )
+
+
+for _side in SIDES:
+    _add_summaries(_side)
+
 _CALENDAR = ("time_of_day", "day_of_week", "weekend", "season")
 # Names of terms that are not features, and so are just as taken.
 _RESERVED = ("offset", "intercept", "graph", "node")
@@ -240,7 +267,7 @@ def _covariate_features(panel: Panel) -> dict[str, Feature]:
 
 def _with_units(name: str, feature: Feature, panel: Panel, preparation: Preparation) -> Feature:
     scaler = preparation.scaler
-    if feature.role in ("level", "usual", "change"):
+    if feature.role in ("level", "usual", "nearby", "change"):
         per = "log rate" if panel.exposure else "log count"
         series = {"identity": "value", "log": "log value", "log_rate": per}[scaler.transform]
         shift = 0.0 if feature.role == "change" else scaler.centre

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gnl_data.graph import Graph
 from gnl_data.panel import Panel
 from gnl_data.task.calendar import Calendar, Cycles
 from gnl_data.task.scaling import Scaler, Transform, column_means, latest_values
+from gnl_data.task.summaries import Neighbours
 from gnl_data.task.usual import Slots, fit_profiles
 
 _CARRY_LIMITS = (12, 18, 24, 36, 48, 72, 96, 144, 192, 288)
@@ -30,6 +32,7 @@ class Preparation:
     reverts: bool
     typical: np.ndarray
     profiles: np.ndarray | None
+    neighbours: Neighbours | None = None
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Plain JSON values and named arrays."""
@@ -41,7 +44,8 @@ class Preparation:
             "reverts": self.reverts,
         }
         profiles = {} if self.profiles is None else {"profiles": self.profiles}
-        return meta, {"typical": self.typical, **profiles}
+        edges = self.neighbours.state() if self.neighbours else {}
+        return meta, {"typical": self.typical, **profiles, **edges}
 
     @classmethod
     def from_state(cls, meta: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Preparation":
@@ -55,6 +59,7 @@ class Preparation:
             meta["reverts"],
             arrays["typical"],
             arrays.get("profiles"),
+            Neighbours.from_state(arrays, len(arrays["typical"])),
         )
 
 
@@ -66,9 +71,13 @@ def rates(panel: Panel, transform: Transform) -> np.ndarray:
 
 
 def prepare(
-    training: Panel, transform: Transform, period: int | None, with_profiles: bool
+    training: Panel,
+    transform: Transform,
+    period: int | None,
+    with_profiles: bool,
+    graph: Graph | None = None,
 ) -> tuple[Preparation, np.ndarray | None]:
-    """Fit the constants to a panel of training rows only.
+    """Fit the constants to a panel of training rows only. Neighbour summaries need the `graph`.
 
     Also returns the profiles without each fold of those rows.
     """
@@ -89,7 +98,9 @@ def prepare(
         for name, covariate in training.covariates.items()
         if covariate.levels is None
     }
-    return Preparation(scaler, scalers, period, carry, reverts, typical, profiles), left_out
+    neighbours = Neighbours(graph) if graph else None
+    fitted = Preparation(scaler, scalers, period, carry, reverts, typical, profiles, neighbours)
+    return fitted, left_out
 
 
 def _useful_age(level: np.ndarray, stand_in: np.ndarray) -> tuple[int, bool]:

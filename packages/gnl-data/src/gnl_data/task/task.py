@@ -14,11 +14,15 @@ from gnl_data.panel import Panel
 from gnl_data.task.calendar import Cycles
 from gnl_data.task.scaling import last_seen
 from gnl_data.task.split import PARTS, Split, split_timeline
+from gnl_data.task.subsample import draw_targets
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A panel, its graph if one was given, and the split of its rows."""
+    """A panel, its graph if one was given, and the split of its rows.
+
+    With a `subsample`, only that many training cells are targets. All of them are still inputs.
+    """
 
     panel: Panel
     graph: Graph | None
@@ -26,12 +30,14 @@ class Task:
     horizons: tuple[int, ...]
     period: int | None = None
     refit_of: "Task | None" = None
+    subsample: int | None = None
 
     @classmethod
     def build(cls, panel: Panel, graph: Graph | None, config: TaskConfig) -> "Task":
         """Split the panel, and check that each part has something to score."""
+        split = split_timeline(panel.timeline, config)
         task = cls(
-            panel, graph, split_timeline(panel.timeline, config), config.horizon, config.period
+            panel, graph, split, config.horizon, config.period, subsample=config.training_cells
         )
         for part, facts in task.describe().items():
             if not facts["cells"]:
@@ -57,9 +63,24 @@ class Task:
         return self.panel.window(0, self.split.train.stop)
 
     @cached_property
+    def targets(self) -> np.ndarray:
+        """The panel's values, with NaN for the training cells that a subsample leaves out."""
+        if self.subsample is None:
+            return self.panel.values
+        drawn = draw_targets(~np.isnan(self.training.values), self.subsample, max(self.horizons))
+        targets = self.panel.values.copy()
+        targets[: len(drawn)][~drawn] = np.nan
+        return targets
+
+    @cached_property
     def training_cells(self) -> int:
-        """How many readings there are to learn from."""
-        return int((~np.isnan(self.training.values)).sum())
+        """How many targets there are to learn from."""
+        return int((~np.isnan(self.targets[: self.split.train.stop])).sum())
+
+    def training_targets(self, horizon: int) -> tuple[np.ndarray, np.ndarray]:
+        """The origins with a target to learn from, and which nodes have one: `[origin, node]`."""
+        origins = self.with_readings(self.origins("train", horizon), horizon)
+        return origins, ~np.isnan(self.targets[origins + horizon])
 
     def origins(self, part: str, horizon: int) -> np.ndarray:
         """The rows from which a part's targets are forecast at this horizon."""
@@ -71,8 +92,8 @@ class Task:
         return np.arange(first, targets.stop - horizon)
 
     def with_readings(self, origins: np.ndarray, horizon: int) -> np.ndarray:
-        """The origins whose target row has at least one reading."""
-        return origins[~np.isnan(self.panel.values[origins + horizon]).all(axis=1)]
+        """The origins whose target row has at least one target."""
+        return origins[~np.isnan(self.targets[origins + horizon]).all(axis=1)]
 
     def extended(self, stop: int) -> "Task":
         """The task of a refit: it learns from all rows before `stop`, and holds none back."""

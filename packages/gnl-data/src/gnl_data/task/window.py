@@ -3,6 +3,7 @@
 import numpy as np
 
 from gnl_data.task.inputs import Inputs
+from gnl_data.task.summaries import Neighbours
 
 
 class Window:
@@ -27,6 +28,20 @@ class Window:
         if scaler.transform != "log_rate":
             return levels.sum(axis=0) / len(levels)
         return np.log(np.exp(levels * scaler.spread).mean(axis=0)) / scaler.spread
+
+    @property
+    def neighbours(self) -> Neighbours:
+        """The means over each node's neighbours."""
+        assert self.inputs.preparation.neighbours, "Summaries need a preparation with a graph."
+        return self.inputs.preparation.neighbours
+
+    def nearby(self, side: str, levels: np.ndarray) -> np.ndarray:
+        """The neighbours' mean level. Here too, counts are averaged before the log."""
+        scaler = self.inputs.preparation.scaler
+        if scaler.transform != "log_rate":
+            return self.neighbours.mean(side, levels)
+        mean = self.neighbours.mean(side, np.exp(levels * scaler.spread))
+        return np.log(np.where(mean > 0, mean, 1)) / scaler.spread
 
     def seasons_back(self, length: int) -> int:
         """The fewest whole cycles, in steps, that lead from the target to a known time."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from gnl_data.config.terms import Term
 from gnl_data.panel import Panel
+from gnl_data.task import subsample
 from gnl_data.task.defaults import series_features
 from gnl_data.task.features import FeatureSet, covariate_feature, find_feature, lookback
 from gnl_data.task.inputs import Inputs, random_outages
@@ -44,6 +45,10 @@ class Design:
     def lookback(self) -> int:
         """How many rows before the origin the features read."""
         return lookback(list(self.features.features.values()))
+
+    def inputs(self, panel: Panel) -> Inputs:
+        """The panel, scaled and filled with the constants of the fit."""
+        return Inputs(self.preparation, panel, max(self.horizons))
 
     def read(
         self, inputs: Inputs, origins: np.ndarray, horizon: int
@@ -98,17 +103,8 @@ class Course:
 
 
 def spread_evenly(origins: np.ndarray, nodes: int, cells: int) -> np.ndarray:
-    """About `cells` cells' worth of origins, all of them if that is no more, or at least 32.
-
-    The golden ratio spaces them so that they fall in step with no cycle of the data.
-    """
-    wanted = max(cells // nodes, 32)
-    if len(origins) <= wanted:
-        return origins
-    strata = np.arange(wanted)
-    return origins[
-        np.unique(((strata + strata * 0.618034 % 1) * len(origins) / wanted).astype(int))
-    ]
+    """About `cells` cells' worth of origins, all of them if that is no more, or at least 32."""
+    return subsample.spread_evenly(origins, max(cells // nodes, 32))
 
 
 def scored_origins(task: Task, horizon: int, cells: int) -> np.ndarray:
@@ -133,7 +129,9 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     state = state if with_state else []
 
     profiles = any(feature.needs_profile for feature in found)
-    preparation, left_out = prepare(task.training, _TRANSFORMS[support], task.period, profiles)
+    graph = task.graph if any(feature.needs_graph for feature in found) else None
+    transform = _TRANSFORMS[support]
+    preparation, left_out = prepare(task.training, transform, task.period, profiles, graph)
     ahead = max(task.horizons)
     real = Inputs(preparation, panel.window(0, task.split.validation.stop), ahead)
     practice, outages = Inputs(preparation, task.training, ahead, None, left_out), []
@@ -185,7 +183,7 @@ def _fit_axes(
         # In about the mixture that training will see.
         stale = [(inputs, rows[:: round(2 / OUTAGE_SHARE)]) for inputs in course.outages]
         for inputs, some in [(course.practice, rows), *stale]:
-            seen = ~np.isnan(task.training.values[some + horizon])
+            seen = ~np.isnan(task.targets[some + horizon])
             samples.append(features.compute(inputs, some, horizon)[:, seen])
     axes = []
     for (name, feature), sample in zip(features.features.items(), np.hstack(samples), strict=True):

@@ -50,7 +50,7 @@ class NeuralModel(Model):
 
     def inputs(self, panel: Panel) -> Inputs:
         """The panel, scaled and filled with the constants of the fit."""
-        return Inputs(self.design.preparation, panel, max(self.horizons))
+        return self.design.inputs(panel)
 
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
         params, family = self.parameters(panel, origins), self.design.head.family

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gnl_data.config.model import ModelConfig
 from gnl_data.config.terms import Term, categorical, cyclic, linear, smooth
-from gnl_data.task.defaults import default_terms
+from gnl_data.task.defaults import default_terms, summary_features
 from gnl_data.task.features import Feature, find_feature
 from gnl_data.task.task import Task
 from gnl_models.errors import ModelError
@@ -15,16 +15,23 @@ def settle_terms(
 ) -> dict[str, tuple[Term, ...]]:
     """The terms of each parameter, with the main effects that its interactions need."""
     defaults = default_terms(task, config, counts)
-    return {name: _complete(config.terms.get(name, defaults), task) for name in parameters}
+    summaries = summary_features(task) if config.summaries else []
+    return {
+        name: _complete(config.terms.get(name, defaults), summaries, task) for name in parameters
+    }
 
 
-def _complete(terms: Sequence[Term], task: Task) -> tuple[Term, ...]:
+def _complete(terms: Sequence[Term], summaries: Sequence[str], task: Task) -> tuple[Term, ...]:
     settled = {term.name: term for term in terms}
+    for name in summaries if terms else ():
+        settled.setdefault(name, smooth(name))
     if "day_of_week" in settled:
         settled.pop("weekend", None)  # The days hold the weekend: the two cannot be told apart.
     for term in list(settled.values()):
         for name in term.features:
             feature = find_feature(name, task.panel, task.period)
+            if feature.needs_graph and task.graph is None:
+                raise ModelError(f"{name} summarises a node's neighbours. Give --graph.")
             _check(term, name, feature)
             settled.setdefault(name, _main_effect(term, name, feature))
     return tuple(settled.values())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gnl_data.graph import Graph
-from gnl_data.task.builders import lead_graph, own_surprise, two_hops
+from gnl_data.task.builders import is_directed, lead_graph, own_surprise, two_hops
 from gnl_data.task.task import Task
 from gnl_models.base import Arrays
 from gnl_models.neural.design import Course, Design, spread_evenly
@@ -71,7 +71,7 @@ def find_neighbourhoods(
     """The given edges both ways, perhaps their second hop, and `heads` long-range relations."""
     graph = task.graph or _leaders(task, design, course, _DERIVED_NEIGHBOURS)
     graphs = [(INCOMING, graph)]
-    if task.graph is not None and (graph.matrix() != graph.reversed().matrix()).nnz:
+    if task.graph is not None and is_directed(graph):
         graphs.append((OUTGOING, graph.reversed()))
     if second:
         graphs += [(TWO_HOPS, two_hops(g, _SECOND_NEIGHBOURS)) for _, g in list(graphs)]
@@ -92,6 +92,6 @@ def _leaders(task: Task, design: Design, course: Course, count: int) -> Graph:
     if design.preparation.profiles is not None:
         signals[1] = level - inputs.usual(origins)
         own += [signals[1], inputs.usual(origins + horizon)]
-    seen = ~np.isnan(task.panel.values[origins + horizon])
+    seen = ~np.isnan(task.targets[origins + horizon])
     coming = np.where(seen, course.real.level[origins + horizon], np.nan)
     return lead_graph(task.panel.nodes, signals, own_surprise(np.stack(own), coming), count)
