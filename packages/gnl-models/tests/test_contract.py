@@ -24,6 +24,12 @@ def name(request):
 
 
 @pytest.fixture(scope="module")
+def traffic(traffic):
+    """In whole numbers, so that the models for counts can take it too."""
+    return replace(traffic, panel=replace(traffic.panel, values=traffic.panel.values.round()))
+
+
+@pytest.fixture(scope="module")
 def fitted(name, fit, traffic):
     return fit(traffic.panel, traffic.graph, name=name, **QUICK)
 
@@ -38,14 +44,14 @@ def test_every_test_cell_is_forecast_once(fitted, traffic):
 
 def test_later_values_change_no_earlier_forecast(name, fitted, fit, traffic):
     cut, values = TEST_START + 50, traffic.panel.values.copy()
-    values[cut + 1 :] = np.random.default_rng(0).uniform(200, 900, values[cut + 1 :].shape)
+    values[cut + 1 :] = np.random.default_rng(0).integers(200, 900, values[cut + 1 :].shape)
     changed = fit(replace(traffic.panel, values=values), traffic.graph, name=name, **QUICK)
     last = traffic.panel.timeline.at([cut])[0]
     early = pl.col("time") - pl.duration(minutes=5 * pl.col("horizon")) <= last
     before, after = (each.test.table.drop("y") for each in (fitted, changed))
     assert_frame_equal(before.filter(early), after.filter(early), check_exact=True)
     assert_frame_equal(fitted.validation.table, changed.validation.table, check_exact=True)
-    assert name == "seasonal_naive" or not before.equals(after)
+    assert name.startswith("seasonal_") or not before.equals(after)
 
 
 def test_a_saved_model_forecasts_the_same(name, fitted, traffic):

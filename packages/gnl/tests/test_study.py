@@ -1,15 +1,19 @@
+import multiprocessing
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
 
 import gnl
 from gnl import api, study
+from gnl.jobs import Job, check_data, run_job
 from gnl.settings import resolve_run
 from gnl_data import DataError
+from gnl_eval.errors import EvalError
 from gnl_eval.runs.folder import is_run
 from gnl_models.errors import TrainingError
 
@@ -21,6 +25,21 @@ arms:
   namlss: {model: {name: namlss}}
   last_value: {model: {name: last_value}}
 """
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Fit in this process, and list the (model, seed) of each job."""
+    fitted = []
+
+    def record(job):
+        fitted.append((job.config.model.name, job.config.training.seed))
+        return run_job(job)
+
+    monkeypatch.setenv("GNL_DATA_DIR", "anywhere")  # So that it is restored after the jobs.
+    monkeypatch.setattr(study, "run_job", record)
+    monkeypatch.setattr(study, "processes", lambda jobs: ThreadPoolExecutor(1))
+    return fitted
 
 
 def test_an_interrupted_study_resumes_without_repeating_finished_fits(cli, files, tmp_path):
@@ -61,16 +80,80 @@ def test_an_interrupted_study_resumes_without_repeating_finished_fits(cli, files
     assert "other settings" in cli(*arguments, "--horizon", 2, status=2).err
 
 
-def test_a_failed_fit_is_reported_but_changed_data_stop_the_study(files, tmp_path, monkeypatch):
+def test_a_failed_fit_is_reported_but_changed_data_stop_the_study(files, monkeypatch):
     def diverge(*_):
         raise TrainingError("the loss is not a number")
 
     monkeypatch.setattr(api, "fit_run", diverge)
+    monkeypatch.setenv("GNL_DATA_DIR", "anywhere")
     config = resolve_run(None, {"series": files.series})
-    digests = study._check_data({"arm": config})
-    assert study._fit_job(config, tmp_path / "run", digests) == "the loss is not a number"
+    digests = check_data({"arm": config})
+    assert run_job(Job(config, digests, "")) == "the loss is not a number"
     with pytest.raises(DataError, match="changed"):
-        study._fit_job(config, tmp_path / "run", {"series": "another digest"})
+        run_job(Job(config, {"series": "another digest"}, ""))
+
+
+def test_a_rerun_fits_only_what_is_missing_or_changed_and_loses_no_run(files, tmp_path, inline):
+    def run(arms, seeds):
+        inline.clear()
+        contract = {"name": "naive", "arms": arms, "once": ["steady"]}
+        gnl.run_study(contract, tmp_path, seeds=seeds, series=files.series)
+        table = pl.read_csv(tmp_path / "results.csv")
+        return dict(table.select("run", "status").rows())
+
+    last, daily = ({"model": {"name": name}} for name in ("last_value", "seasonal_naive"))
+    hopeless = {"model": {"name": "namlss", "terms": {"mu": [{"smooth": "no_such_feature"}]}}}
+    statuses = run({"steady": last, "other": last, "hopeless": hopeless}, 1)
+    assert list(statuses.values()) == ["finished", "finished", "failed"]
+    earlier = (tmp_path / "runs/other-seed0/metrics.json").read_text()
+
+    run({"steady": last, "other": last, "hopeless": hopeless}, 1)
+    assert inline == [("namlss", 0)]
+    statuses = run({"steady": last, "other": daily}, 2)
+    assert inline == [("seasonal_naive", 0), ("seasonal_naive", 1)]
+    assert statuses == dict.fromkeys(["steady-seed0", "other-seed0", "other-seed1"], "finished")
+    assert (tmp_path / "superseded/other-seed0.1/metrics.json").read_text() == earlier
+    assert len(run({"steady": last, "other": daily}, 1)) == 2
+    assert len(run({"steady": last, "other": daily}, 2)) == 3
+    assert inline == []
+
+
+def test_a_killed_local_worker_costs_no_fit(files, tmp_path):
+    def kill_once(stage, done, total):
+        if (stage, done) == ("Fits", 1):
+            multiprocessing.active_children()[0].kill()
+
+    contract = {"name": "naive", "arms": {"last_value": {"model": {"name": "last_value"}}}}
+    gnl.run_study(contract, tmp_path, seeds=5, jobs=1, series=files.series, progress=kill_once)
+    assert pl.read_csv(tmp_path / "results.csv")["status"].to_list() == ["finished"] * 5
+
+
+def test_a_replication_needs_a_passed_probe_of_other_data(files, tmp_path, inline):
+    probe = {
+        "name": "probe",
+        "kind": "probe",
+        "base": {"model": {"recipe": "plain", "family": "normal"}, "training": {"steps": 80}},
+        "seeds": 2,
+        "arms": {"graph_namlss": {}, "namlss": {"model": {"name": "namlss"}}},
+        "gate": {"candidate": "graph_namlss", "reference": "namlss", "min_seeds": 2},
+    }
+    later, other = probe | {"after": "metr-la"}, tmp_path / "other.csv"
+    files.frame.tail(-50).write_csv(other)
+    data = {"graph": files.graph, "refit": "none"}
+    gnl.run_study(probe, tmp_path / "first", series=files.series, **data)
+    gnl.run_study(probe, tmp_path / "weak", series=files.series, seeds=1, **data)
+    for series, after, message in (
+        (other, None, "--after DIR"),
+        (other, tmp_path / "weak", "inconclusive, so there is no finding"),
+        (files.series, tmp_path / "first", "same series"),
+    ):
+        with pytest.raises(EvalError, match=message):
+            gnl.run_study(later, tmp_path / "second", series=series, after=after, **data)
+        assert not (tmp_path / "second").exists()
+    page = gnl.run_study(later, tmp_path / "second", series=other, after=tmp_path / "first", **data)
+    text = page.with_suffix(".md").read_text()
+    assert "replicates a probe that passed on series.csv" in text
+    assert "Next: Run the matrix" in text
 
 
 def test_with_no_data_the_probe_names_the_command_that_fetches_it(cli, tmp_path, monkeypatch):

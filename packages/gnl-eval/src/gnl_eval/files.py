@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from gnl_eval.errors import EvalError
 
 if TYPE_CHECKING:
     import polars as pl
+
+_FORMULA = r"^[=+\-@\t\r]"
 
 
 @contextmanager
@@ -53,6 +56,15 @@ def write_table(path: str | Path, table: pl.DataFrame) -> None:
     write = table.write_parquet if is_parquet(path) else table.write_csv
     with atomic_path(path) as temporary:
         write(temporary)
+
+
+def spreadsheet_csv(table: pl.DataFrame) -> str:
+    """CSV for people to open. A spreadsheet would run text that starts like a formula."""
+    import polars as pl
+
+    text = pl.col(pl.String, pl.Categorical).cast(pl.String)
+    guarded = table.with_columns(text.str.replace(_FORMULA, "'$0"))
+    return guarded.rename(lambda name: re.sub(_FORMULA, r"'\g<0>", name)).write_csv()
 
 
 def read_table(path: str | Path) -> pl.DataFrame:

@@ -49,6 +49,10 @@ class Model(ABC):
     cannot_predict: ClassVar[str | None] = None
     """Why a saved model of this kind makes no new forecasts, if it does not."""
 
+    @classmethod  # noqa: B027
+    def check_ready(cls) -> None:
+        """Raise if something that the model needs is not installed."""
+
     @classmethod
     @abstractmethod
     def fit(cls, task: Task, plan: Plan) -> Self:

@@ -1,5 +1,6 @@
 """Fit any model to a task, refit it if asked, and forecast the held-out parts."""
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -48,7 +49,8 @@ def fit_task(
 ) -> Fit:
     """Choose the family, fit, forecast, and explain."""
     entry, notes = find_model(model, models), []
-    choose_device(training.device)  # Refuse a missing one before any work.
+    choose_device(training.device)  # Refuse what is missing before any work.
+    entry.check_ready()
     plan = Plan(model, training, None, progress)
     facts: dict[str, Any] = {}
     if entry.distributional:
@@ -57,18 +59,22 @@ def fit_task(
         if choice.reason:
             notes.append(choice.reason)
             facts["family_choice"] = choice.crps
-    refit = training.refit or ("validation" if task.training_cells < RICH else "none")
+    refit = training.refit or (
+        "validation" if task.training_cells < RICH and not task.subsample else "none"
+    )
     if not entry.trained:
         refit = "none"
 
-    first = kept = _fit(entry, task, plan)
+    kind, start = entry.load(), time.perf_counter()
+    first = kept = _fit(kind, task, plan)
     rows = {
         "none": task.split.train.stop,
         "validation": task.split.test.start,
         "all": len(task.panel.values),
     }[refit]
     if refit != "none":
-        kept = _fit(entry, task.extended(rows), replace(plan, chosen=first.facts))
+        kept = _fit(kind, task.extended(rows), replace(plan, chosen=first.facts))
+    facts["fit_seconds"] = round(time.perf_counter() - start, 2)
     progress("Forecasting", 0, 3)
     validation = _forecast(first, task, "validation")
     progress("Forecasting", 1, 3)
@@ -93,15 +99,17 @@ def fit_task(
         "step": task.panel.timeline.step_label,
         "history_rows": kept.history_rows,
         "split": task.describe(),
+        "training_cells": task.training_cells,
         "refit": refit,
         "fitted_until": task.panel.timeline.label(rows - 1),
     }
-    facts = described | facts | first.facts | {"notes": [*notes, *first.facts.get("notes", ())]}
+    notes += dict.fromkeys([*first.facts.get("notes", ()), *kept.facts.get("notes", ())])
+    facts = described | facts | first.facts | {"notes": notes}
     return Fit(kept, tested, validation, test, explanation, facts, tables)
 
 
-def _fit(entry: Entry, task: Task, plan: Plan) -> Model:
-    model = entry.load().fit(task, plan)
+def _fit(kind: type[Model], task: Task, plan: Plan) -> Model:
+    model = kind.fit(task, plan)
     if isinstance(model, NeuralModel):
         return finish(model, task, plan.chosen.get("widenings") if plan.chosen else None)
     return model

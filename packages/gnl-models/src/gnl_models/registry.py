@@ -16,12 +16,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Entry:
-    """Where a model lives, whether it needs a family chosen for it, and whether it learns."""
+    """Where a model lives, and what kind it is.
+
+    Attributes:
+        distributional: A family must be chosen for it.
+        trained: It learns, and so gains from a refit.
+        external: It rests on an optional library or program.
+        counts: It is for counts only.
+    """
 
     module: str
     name: str
     distributional: bool = False
     trained: bool = False
+    external: bool = False
+    counts: bool = False
+
+    def check_ready(self) -> None:
+        """Raise if something that the model needs is not installed."""
+        if self.external:
+            self.load().check_ready()
 
     def load(self) -> "type[Model]":
         """Import the model's class."""
@@ -39,7 +53,7 @@ MODELS = {
     "stochastic_graph_namlss": _own("posterior.stochastic", "StochasticGraphNamlss"),
     "distributional_gnn": _own("gnn", "Gnn"),
     "point_gnn": _own("gnn", "Gnn", distributional=False),
-    "lightgbm": _own("trees.model", "LightGbm", distributional=False),
+    "lightgbm": Entry("gnl_models.trees.model", "LightGbm", trained=True, external=True),
     "br_mtgnn": _own("sequence.models", "BrMtgnn", distributional=False),
     "mtgnn": _own("sequence.models", "Mtgnn", distributional=False),
     "lstm": _own("sequence.models", "Lstm", distributional=False),
@@ -47,8 +61,8 @@ MODELS = {
     "last_value": _own("naive", "LastValue", distributional=False, trained=False),
     "seasonal_naive": _own("naive", "SeasonalNaive", distributional=False, trained=False),
     "recent_median": _own("naive", "RecentMedian", distributional=False, trained=False),
-    "last_count": _own("naive_counts", "LastCount", distributional=False, trained=False),
-    "seasonal_count": _own("naive_counts", "SeasonalCount", distributional=False, trained=False),
+    "last_count": Entry("gnl_models.naive_counts", "LastCount", trained=True, counts=True),
+    "seasonal_count": Entry("gnl_models.naive_counts", "SeasonalCount", trained=True, counts=True),
 }
 
 
@@ -68,7 +82,7 @@ def find_model(config: ModelConfig, models: Mapping[str, Entry] = MODELS) -> Ent
 
 def named_parameters(config: ModelConfig) -> set[str]:
     """The parameters that the settings speak of."""
-    return {*config.terms, *(config.stream.parameters or ())}
+    return {*config.terms, *config.stream.named}
 
 
 def check_parameters(config: ModelConfig, parameters: tuple[str, ...]) -> None:

@@ -13,6 +13,7 @@ from gnl.models import MODELS
 from gnl.run import Run
 from gnl.settings import Source, resolve_run
 from gnl_data.config.model import ModelConfig
+from gnl_data.config.named import NAMED_SETS
 from gnl_data.config.run import RunConfig
 from gnl_data.dataset import Dataset
 from gnl_data.task.task import Task
@@ -70,6 +71,7 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
     settings = config.model_copy(update={"data": dataset.config}).model_dump(mode="json")
     facts = result.facts | {
         "synthetic": dataset.synthetic,
+        "caveat": getattr(NAMED_SETS.get(config.data.name or ""), "caveat", None),
         "notes": [*dataset.notes, *result.facts["notes"]],
         "seconds": round(time.perf_counter() - start, 2),
     }

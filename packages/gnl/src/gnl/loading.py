@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gnl.models import MODELS
 from gnl_data.config.run import RunConfig
 from gnl_data.dataset import Dataset, load_dataset
 from gnl_data.readers.inputs import resolve
@@ -26,7 +27,8 @@ def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tup
     """`frames` stand in for files, by role: series, graph, nodes, covariates or exposure."""
     data, family = config.data, FAMILIES.get(config.model.family)
     update: dict[str, Any] = {}
-    if family and family.support == "count" and data.missing_value is None and not data.name:
+    counts = MODELS[config.model.name].counts or (family and family.support == "count")
+    if counts and data.missing_value is None and not data.name:
         update["missing_value"] = "none"  # Zero is a count like any other.
     if columns := _named_node_columns(config, frames or {}):
         update["node_covariates"] = tuple(dict.fromkeys([*data.node_covariates, *columns]))

@@ -83,7 +83,11 @@ class Run:
 
     def save(self, path: str | Path, force: bool = False, report: bool = True) -> Path:
         """Write the run's folder, whole or not at all. Only `force` replaces an earlier run."""
-        return write_run(path, self.record, to_files(self._saved), force, report)
+        return write_run(path, self.record, self.model_files(), force, report)
+
+    def model_files(self) -> dict[str, bytes]:
+        """The content of the run's `model` folder."""
+        return to_files(self._saved)
 
     def predict(
         self,

@@ -26,8 +26,7 @@ OPTIONS: dict[str, tuple[str, ...]] = {
     **{name: ("training", name) for name in TrainingConfig.model_fields},
     "data": ("data", "name"),
     "model": ("model", "name"),
-    "rules": ("rules",),
-    "robustness": ("robustness",),
+    **{name: (name,) for name in ("threshold", "rules", "robustness")},
     "calibrate": ("calibration", "enabled"),
     "calibrate_by": ("calibration", "by"),
 }
@@ -60,7 +59,8 @@ def resolve_study(
                 raise DataError(f"{flag} would undo what sets the arm {arm} apart. Leave it out.")
         arms[arm] = _checked(merge(base, own), f"{name}, arm {arm}")
     first = next(iter(arms.values())).training.seed
-    contract = study.model_dump(mode="json", exclude={"base"}, exclude_none=True) | {
+    unused = {"base"} if study.once else {"base", "once"}
+    contract = study.model_dump(mode="json", exclude=unused, exclude_none=True) | {
         "seeds": list(range(first, first + study.seeds)),
         "arms": {arm: config.model_dump(mode="json") for arm, config in arms.items()},
         "gate": study.gate.model_dump() if study.gate else None,
@@ -68,18 +68,31 @@ def resolve_study(
     return contract, arms
 
 
+def with_absolute_paths(config: RunConfig) -> RunConfig:
+    """The same settings for a process in another working folder."""
+    content = config.model_dump(exclude_unset=True)
+    _anchor_paths(content, Path.cwd())
+    return RunConfig.model_validate(content)
+
+
 def is_study(source: Source) -> bool:
     """Whether a config describes a study rather than one fit."""
     return "arms" in _read(source)[0]
 
 
-def shipped_configs() -> dict[str, Path]:
+def shipped_configs(under: str = "") -> dict[str, Path]:
     """The configs that come with gnl: inside the wheel, or at the top of a checkout."""
     package = Path(__file__).parent
     folder = (
         package / "configs" if (package / "configs").is_dir() else package.parents[3] / "configs"
     )
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted((folder / under).glob("*.yaml"))}
+
+
+def rules_file(source: str | Path) -> str:
+    """The path of a file of screening rules, which may be named as a shipped one."""
+    path = Path(source).expanduser().absolute()
+    return str(path if path.is_file() else shipped_configs("rules").get(str(source), path))
 
 
 def _read(source: Source) -> tuple[dict[str, Any], str]:
@@ -122,6 +135,8 @@ def _with_options(
     content: dict[str, Any], name: str, options: Mapping[str, Any], own_series: bool
 ) -> dict[str, Any]:
     given = {option: value for option, value in options.items() if value is not None}
+    if "rules" in given:
+        given["rules"] = rules_file(given["rules"])
     if "calibrate_by" in given:
         given.setdefault("calibrate", True)
     config = validate(RunConfig, content, name)  # So that its own faults are blamed on it.

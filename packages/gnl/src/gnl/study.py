@@ -1,33 +1,27 @@
-"""The one runner: a study is a list of (arm, seed) jobs, each of which writes a run."""
+"""The one runner: a study is a list of (arm, seed) jobs, each of which gives a run."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
-from functools import lru_cache
+from collections.abc import Generator
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from gnl.loading import load_task
-from gnl.models import MODELS
-from gnl.settings import Source, resolve_study
-from gnl_data.config.model import TrainingConfig
+from gnl.jobs import Finished, Job, check_data, run_job
+from gnl.processes import processes
+from gnl.replication import prerequisite
+from gnl.settings import Source, resolve_study, with_absolute_paths
+from gnl_adapters.cluster import cluster
+from gnl_data.config.named import data_folder
 from gnl_data.config.run import RunConfig
-from gnl_data.dataset import Dataset
 from gnl_data.errors import DataError
-from gnl_data.task.task import Task
-from gnl_eval.errors import EvalError
 from gnl_eval.runs.bundle import seeds_of
+from gnl_eval.runs.folder import write_run
 from gnl_eval.runs.study import open_study, run_name
 from gnl_models.base import Progress, silent
-from gnl_models.errors import ModelError, TrainingError
-from gnl_models.support import candidate_families
+from gnl_models.errors import ModelError
 
-# Each process holds the data and torch; more than this rarely fits a laptop's memory.
-_MOST_JOBS = 4
+Outcome = tuple[str, Finished | str]
+_DIED = "Its worker process died, perhaps out of memory."
 
 
 def run_study(
@@ -36,125 +30,96 @@ def run_study(
     *,
     seeds: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
+    after: str | Path | None = None,
     force: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> Path:
     """Fit every arm with every seed, skipping fits that an earlier call finished.
 
-    `options` are as for `fit`, with files rather than frames. Returns the report's page.
+    The fits run in `jobs` local processes, or on the Dask cluster at `scheduler`. `after` is the
+    passed probe that a replication follows. `options` are as for `fit`, with files rather than
+    frames. Returns the report's page.
     """
+    if jobs and scheduler:
+        raise DataError("--jobs counts local processes, and a cluster has its own. Leave one out.")
     contract, arms = resolve_study(config, options, seeds)
-    digests = _check_data(arms)
-    with open_study(output, contract, digests, force) as study:
+    digests = check_data(arms)
+    first = next(iter(arms.values()))
+    if (needed := contract.get("after")) or after:
+        contract["replicates"] = prerequisite(after, needed, first, digests)
+    with open_study(output, contract, digests, force, _with_defaults) as study:
         every = {
-            run_name(arm, seed): _seeded(settings, seed)
+            run_name(arm, seed): Job(_seeded(settings, seed), digests, str(data_folder("")))
             for seed in contract["seeds"]
             for arm, settings in arms.items()
             if seed in seeds_of(contract, arm)
         }
-        pending = {name: settings for name, settings in every.items() if not study.is_done(name)}
-        progress("Fits", len(every) - len(pending), len(every))
-        with _processes(jobs) as pool:
-            futures = {
-                pool.submit(_fit_job, settings, study.run_path(name), digests): name
-                for name, settings in pending.items()
-            }
-            for done, future in enumerate(as_completed(futures), len(every) - len(pending) + 1):
-                if (failure := future.result()) is not None:
-                    study.record_failure(futures[future], failure)
-                progress("Fits", done, len(every))
+        pending = {name: job for name, job in every.items() if not study.is_done(name)}
+        done = len(every) - len(pending)
+        progress("Fits", done, len(every))
+        with closing(_outcomes(pending, jobs, scheduler)) as outcomes:
+            for name, outcome in outcomes:
+                if isinstance(outcome, str):
+                    study.record_failure(name, outcome)
+                else:
+                    write_run(study.run_path(name), *outcome, report=False)
+                progress("Fits", done := done + 1, len(every))
         progress("Report", 0, 1)
         page = study.finish()
         progress("Report", 1, 1)
+        if not contract["gate"] and len(failed := study.unfinished()) == len(every):
+            raise ModelError("No fit finished. {} {}".format(*next(iter(failed.items()))))
     return page
 
 
+def _with_defaults(arm: dict[str, Any]) -> dict[str, Any]:
+    return RunConfig.model_validate(arm).model_dump(mode="json")
+
+
 def _seeded(config: RunConfig, seed: int) -> RunConfig:
-    return config.model_copy(update={"training": config.training.model_copy(update={"seed": seed})})
+    training = config.training.model_copy(update={"seed": seed})
+    return with_absolute_paths(config.model_copy(update={"training": training}))
 
 
-def _check_data(arms: dict[str, RunConfig]) -> dict[str, str]:
-    """Read each arm's data before anything is written, and return their digests."""
-    digests: dict[str, str] = {}
-    for arm, config in arms.items():
-        dataset, task = _load(config)
-        if MODELS[config.model.name].distributional:
-            candidate_families(task, config.model)
-        for role, digest in dataset.digests.items():
-            digests[role if digests.get(role, digest) == digest else f"{arm}.{role}"] = digest
-    _load_once.cache_clear()
-    return digests
+def _outcomes(
+    pending: dict[str, Job], jobs: int | None, scheduler: str | None
+) -> Generator[Outcome, None, None]:
+    """Each job's outcome as it comes. One that kills its worker is the only one to fail."""
+    if not pending:
+        return
+    with cluster(scheduler) if scheduler else processes(jobs) as pool:
+        lost = yield from _run(pool, pending)
+    if scheduler:  # It has already tried them on other workers.
+        yield from ((name, _DIED) for name in lost)
+        return
+    # A death takes the whole pool along, so go on one at a time, which also needs less memory.
+    while lost:
+        with processes(1) as pool:
+            _check_start(pool)
+            lost = yield from _run(pool, {name: pending[name] for name in lost})
+        if lost:
+            yield lost.pop(0), _DIED
 
 
-def _load(config: RunConfig) -> tuple[Dataset, Task]:
-    model = config.model.model_copy(update={"name": ""})
-    return _load_once(
-        RunConfig(
-            data=config.data,
-            task=config.task,
-            model=model,
-            rules=config.rules,
-            training=TrainingConfig(seed=config.training.seed if config.task.perturb else 0),
-        ).model_dump_json()
-    )
+def _run(pool: Executor, jobs: dict[str, Job]) -> Generator[Outcome, None, list[str]]:
+    """Yield outcomes, and return the names of the jobs lost with their workers, in order."""
+    lost, futures = dict(jobs), {}
+    with suppress(BrokenExecutor):
+        for name, job in jobs.items():
+            futures[pool.submit(run_job, job)] = name
+    for future in as_completed(futures):
+        name = futures.pop(future)  # A run is large, so hold none longer than needed.
+        if not isinstance(future.exception(), BrokenExecutor):
+            del lost[name]
+            yield name, future.result()
+    return list(lost)
 
 
-@lru_cache(maxsize=1)
-def _load_once(settings: str) -> tuple[Dataset, Task]:
-    return load_task(RunConfig.model_validate_json(settings))
-
-
-def _fit_job(config: RunConfig, path: Path, digests: dict[str, str]) -> str | None:
-    """Write one run, or return why the fit failed. Faults of the input or the disk are raised."""
-    from gnl.api import fit_run  # Only workers need torch.
-
-    dataset, task = _load(config)
-    if not set(dataset.digests.values()) <= set(digests.values()):
-        raise DataError("A data file changed while the study ran. Restore it, or start again.")
-    try:
-        fit_run(config, dataset, task).save(path, report=False)
-    except TrainingError as error:
-        return str(error)
-    except (DataError, EvalError, ModelError, OSError, MemoryError):
-        raise
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return None
-
-
-@contextmanager
-def _processes(jobs: int | None) -> Iterator[Executor]:
-    """Worker processes that share the cores out, and that do not outlive this one."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    jobs = jobs or min(cores, _MOST_JOBS)
-    before, context = set(multiprocessing.active_children()), multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (max(cores // jobs, 1),))
-    try:
-        yield pool
-    except BrokenExecutor:
+def _check_start(pool: Executor) -> None:
+    if pool.submit(int).exception():
         raise ModelError(
-            "A worker process died, perhaps out of memory. Finished fits are kept: run the same "
-            "command again to resume, with fewer --jobs. In a script, call run_study under "
+            "Worker processes can't start. In a script, call run_study under "
             "`if __name__ == '__main__':`."
-        ) from None
-    finally:
-        for worker in set(multiprocessing.active_children()) - before:
-            worker.terminate()
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker(threads: int) -> None:
-    import torch
-
-    torch.set_num_threads(threads)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
-
-    def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=follow_parent, daemon=True).start()
+        )

@@ -1,5 +1,7 @@
 """Everything that one fit needs."""
 
+from pydantic import Field
+
 from gnl_data.config.base import Settings
 from gnl_data.config.data import DataConfig, Names
 from gnl_data.config.model import ModelConfig, TrainingConfig
@@ -22,6 +24,8 @@ class RunConfig(Settings):
     model: ModelConfig = ModelConfig()
     training: TrainingConfig = TrainingConfig()
     calibration: CalibrationConfig = CalibrationConfig()
+    threshold: float | None = Field(default=None, ge=0)
+    """A count report's alert level: cases per 100,000 of exposure, or cases if there is none."""
     rules: str | None = None
     """A file of screening rules, applied to the data as they are read."""
     robustness: tuple[Perturbation, ...] = ()

@@ -48,12 +48,16 @@ class StudyConfig(Settings):
     seeds: int = Field(default=5, ge=1, le=1000)
     once: tuple[str, ...] = ()
     """Arms that do not depend on a seed, or are too slow for several. They get the first only."""
+    after: str | None = None
+    """For a replication, the data set on which a probe must have passed."""
     gate: GateConfig | None = None
 
     @model_validator(mode="after")
     def _check_gate(self) -> Self:
         if self.gate is None and self.kind == "probe":
             raise ValueError("a probe needs a gate, with a candidate and a reference")
+        if self.gate and {self.gate.candidate, self.gate.reference} & set(self.once):
+            raise ValueError("the arms of a gate need every seed, so they can't be run once")
         judged = (self.gate.candidate, self.gate.reference) if self.gate else ()
         for arm in (*judged, *self.once, self.reference):
             if arm is not None and arm not in self.arms:

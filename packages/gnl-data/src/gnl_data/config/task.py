@@ -24,6 +24,8 @@ class TaskConfig(Settings):
     test_end: int | str | None = None
     strict_split: bool = True
     """False lets boundaries that were written for another series give way to the default."""
+    back_test: bool = False
+    """Move both boundaries earlier, until the test part is as long as the longest horizon."""
     training_cells: int | None = Field(default=None, ge=100)
     """Learn from a subsample of about this many training targets, the same for every model."""
     derive: DerivedGraph | None = None

@@ -9,6 +9,7 @@ import polars as pl
 from gnl_data.config.data import DataConfig
 from gnl_data.errors import DataError, listing
 from gnl_data.grid import continue_timeline, infer_timeline
+from gnl_data.groups import layout_covariates
 from gnl_data.ids import check_ids
 from gnl_data.panel import Panel
 from gnl_data.readers.cells import CALENDAR_NAMES, TIME_NAMES, Table, name_key
@@ -101,6 +102,8 @@ def _node_columns(timed: Timed, config: DataConfig, like: Panel | None) -> list[
     if config.value_column and like is None:
         raise table.fault("--value-column is for a long table. Name its ids with --node-column.")
     shared = (*config.global_columns, *config.known_ahead, config.exposure or "")
+    # The needs-and-responses layout names its covariates, unless a fitted model has them as nodes.
+    shared += tuple(n for n in layout_covariates(table.header) if not like or n not in like.nodes)
     columns = [at for at in timed.rest if not spelled_as(table.header[at], shared)]
     if not columns:
         raise table.fault("there is no column of readings beside the time.")

@@ -39,7 +39,14 @@ def judge(evidence: Evidence) -> Verdict:
     findings = assess(contrast, limits)
     verdict, reasons = decide(findings, len(contrast.seeds), limits)
     return Verdict(
-        verdict, reasons, findings, contrast, limits, bundle.unfinished(), bundle.recorded_hash
+        verdict,
+        reasons,
+        findings,
+        contrast,
+        limits,
+        bundle.unfinished(),
+        bundle.recorded_hash,
+        "replicates" in bundle.contract,
     )
 
 

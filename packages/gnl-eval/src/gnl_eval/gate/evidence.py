@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gnl_eval.errors import EvalError
@@ -139,15 +140,23 @@ class Evidence:
 
     def contrast(self, candidate: str, reference: str) -> Contrast:
         """Candidate minus reference on the test part; empty if they share no finished seed."""
-        seeds = self.shared_seeds(candidate, reference)
+        return self.mean_contrast([(candidate, reference)])
+
+    def mean_contrast(self, pairs: list[tuple[str, str]]) -> Contrast:
+        """The mean of several such differences, on the seeds that every pair finished."""
+        shared = [self.shared_seeds(*pair) for pair in pairs]
+        seeds = [seed for seed in shared[0] if all(seed in each for each in shared)]
         if not seeds:
             return Contrast([], {}, {})
-        arms = (candidate, reference)
-        ours, theirs = ([self._read(arm, self._seed(arm, seed)) for seed in seeds] for arm in arms)
-        self.check_cells([candidate, reference])
+        sides = [
+            [(arm, self._seed(arm, seed)) for seed in seeds for arm in arms]
+            for arms in zip(*pairs, strict=True)
+        ]
+        ours, theirs = ([self._read(*key) for key in side] for side in sides)
+        self.check_cells([arm for pair in pairs for arm in pair])
         metrics = [
-            [_scores(self.runs[arm][self._seed(arm, s)].document("metrics")) for s in seeds]
-            for arm in arms
+            [_scores(self.runs[arm][seed].document("metrics")) for arm, seed in side]
+            for side in sides
         ]
         names = [n for n in metrics[0][0] if all(m[n] is not None for arm in metrics for m in arm)]
         if any(run.likelihood != ours[0].likelihood for run in (*ours, *theirs)):
@@ -160,7 +169,8 @@ class Evidence:
         scores = {}
         for name in names:
             interval = _interval(times, name, ours[0].horizon) if name in losses else None
-            first, second = (tuple(m[name] for m in arm) for arm in metrics)
+            values = (np.reshape([m[name] for m in side], (len(seeds), -1)) for side in metrics)
+            first, second = (tuple(each.mean(axis=1).tolist()) for each in values)
             scores[name] = Difference(first, second, interval)
         return Contrast(seeds, scores, tables)
 

@@ -12,9 +12,7 @@ from gnl_eval.gate.evidence import Contrast
 from gnl_eval.gate.rules import LABELS, Finding, Thresholds, change_text, interval_text
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
-_AFTER_PASS = (
-    "Replicate on PEMS-BAY, then run the matrix, the Bayesian stream and the health track."
-)
+_LATER = "the matrix, the Bayesian stream and the health track."
 _OTHERWISE = (
     "Diagnose before building on the graph: see where it helps and hurts, by node, time of day "
     "and missingness."
@@ -35,6 +33,7 @@ class Verdict:
         thresholds: As the contract fixed them.
         unfinished: Each run that failed or has not been fitted, and why.
         contract_hash: Of the contract.
+        is_replication: Whether the probe follows one that passed on other data.
     """
 
     verdict: str
@@ -44,6 +43,7 @@ class Verdict:
     thresholds: Thresholds
     unfinished: dict[str, str]
     contract_hash: str
+    is_replication: bool = False
 
     @property
     def exit_code(self) -> int:
@@ -53,7 +53,11 @@ class Verdict:
     @property
     def next_step(self) -> str:
         """What the verdict asks for."""
-        return _AFTER_PASS if self.verdict == "pass" else _OTHERWISE
+        if self.verdict != "pass":
+            return _OTHERWISE
+        return (
+            f"Run {_LATER}" if self.is_replication else f"Replicate on PEMS-BAY, then run {_LATER}"
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, with the whole breakdown under `diagnosis`."""

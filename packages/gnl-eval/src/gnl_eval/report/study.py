@@ -7,9 +7,9 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.tables import SCORE_NAMES
-from gnl_eval.explain.text import ABSENT, Table, number
+from gnl_eval.explain.text import ABSENT, Table, listing, number
 from gnl_eval.gate.evidence import Evidence
-from gnl_eval.gate.rules import Thresholds
+from gnl_eval.gate.rules import LABELS, Thresholds
 from gnl_eval.report import probe
 from gnl_eval.report.canvas import styled
 from gnl_eval.report.page import Page
@@ -50,6 +50,7 @@ def study_page(path: Path) -> Page:
         return page
     contract, evidence = bundle.contract, Evidence(bundle)
     page = Page(f"{'Merit probe' if contract.get('gate') else 'Study'}: {contract['name']}")
+    _add_data(page, evidence)
     if contract.get("gate"):
         limits = Thresholds(**contract["gate"])
         probe.add_verdict(page, evidence, limits)
@@ -60,6 +61,22 @@ def study_page(path: Path) -> Page:
     _add_scores(page, bundle)
     _add_record(page, bundle)
     return page
+
+
+def _add_data(page: Page, evidence: Evidence) -> None:
+    """Say what was studied, since a subset must not pass for the whole."""
+    bundle = evidence.bundle
+    data = next(iter(bundle.contract["arms"].values())).get("data", {})
+    sentences = []
+    if name := data.get("name") or Path(data.get("series") or "").name:
+        sentences.append(f"Data: {name}.")
+    if fits := [run.document("fit") for runs in evidence.runs.values() for run in runs.values()]:
+        sentences.append(fits[0].get("caveat") or "")
+    if earlier := bundle.contract.get("replicates"):
+        changes = listing([f"{LABELS[name]} {text}" for name, text in earlier["changes"].items()])
+        sentences.append(f"This replicates a probe that passed on {earlier['data']}: {changes}.")
+    if sentences:
+        page.text(*sentences)
 
 
 def _add_rivals(page: Page, evidence: Evidence, limits: Thresholds) -> None:
@@ -118,7 +135,7 @@ def _mean_and_spread(scores: pl.Series) -> str:
 def _add_record(page: Page, bundle: Bundle) -> None:
     page.section("Record")
     if unfinished := bundle.unfinished():
-        page.text("These runs have no scores. A failed seed is recorded and never replaced.")
+        page.text("These runs have no scores. No other seed ever stands in for a failed one.")
         page.table(Table(("run", "why"), list(unfinished.items())))
     page.text("The SHA-256 digests of the contract, fixed before the first fit, and of the data:")
     page.table(Table(("", ""), [("contract", bundle.recorded_hash), *bundle.digests.items()]))

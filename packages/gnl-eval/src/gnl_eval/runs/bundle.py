@@ -93,7 +93,7 @@ class Bundle:
         return file.read_text(encoding="utf-8").strip() if file.exists() else None
 
     def record_failure(self, name: str, message: str) -> None:
-        """Note that a fit failed. It then counts as done, and no later fit replaces it."""
+        """Note that a fit failed. It then counts as done."""
         file = self.path / failure_file(name)
         file.parent.mkdir(exist_ok=True)
         with atomic_path(file) as temporary:
@@ -152,6 +152,7 @@ _RESULTS = pl.Schema(
         **{f"coverage_{level}": pl.Float64 for level in LEVELS},
         **{f"validation_{key}": pl.Float64 for key in SCORES},
         "parameters": pl.Int64,
+        "fit_seconds": pl.Float64,
         "seconds": pl.Float64,
         "error": pl.String,
     }
@@ -165,5 +166,5 @@ def _scores(run: SavedRun) -> dict[str, Any]:
         **{key: metrics[key] for key in ("n", *SCORES)},
         **{f"coverage_{level}": coverage.get(level) for level in LEVELS},
         **{f"validation_{key}": metrics["validation"][key] for key in SCORES},
-        **{key: fit.get(key) for key in ("family", "parameters", "seconds")},
+        **{key: fit.get(key) for key in ("family", "parameters", "fit_seconds", "seconds")},
     }

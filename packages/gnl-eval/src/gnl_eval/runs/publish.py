@@ -20,6 +20,8 @@ from gnl_eval.runs.manifest import LOCK, MANIFEST, files_under, find_manifest, o
 
 _STAGING = ".gnl-staging"
 _READY = ".gnl-ready"
+# Among the staged files, this one says that the folder's other files stay.
+_KEEP = ".gnl-keep"
 
 
 @contextmanager
@@ -104,6 +106,21 @@ def publishing(folder: Path, kind: str, force: bool, spare: Iterable[str] = ()) 
             shutil.rmtree(work if is_new else staging, ignore_errors=True)
 
 
+@contextmanager
+def amending(folder: Path) -> Iterator[Path]:
+    """Like `publishing`, but the new files replace only their namesakes, and the rest stay."""
+    staging = folder / _STAGING
+    with locked(folder):
+        try:
+            shutil.rmtree(staging, ignore_errors=True)
+            staging.mkdir()
+            yield staging
+            (staging / _KEEP).touch()
+            _commit(staging, folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
 def _commit(staging: Path, folder: Path) -> None:
     with locked(folder):
         staging.rename(folder / _READY)
@@ -119,9 +136,9 @@ def _move_in(folder: Path) -> None:
     ready = folder / _READY
     if (ready / MANIFEST).exists():
         # The old manifest goes last and the new one comes last, so one never lists a mixture.
-        for name in owned_files(folder):
+        for name in () if (ready / _KEEP).exists() else owned_files(folder):
             _remove(folder, name)
-        for name in sorted(files_under(ready), key=lambda name: name == MANIFEST):
+        for name in sorted(set(files_under(ready)) - {_KEEP}, key=lambda name: name == MANIFEST):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (ready / name).replace(folder / name)
     shutil.rmtree(ready, ignore_errors=True)

@@ -36,8 +36,11 @@ def inspect(
     from gnl_data.config.named import NAMED_SETS
     from gnl_data.dataset import load_dataset
     from gnl_data.describe import describe, format_description
+    from gnl_data.screening.apply import apply_rules
 
     if source is not None:
         options = {"data" if source in NAMED_SETS else "series": source} | options
-    description = describe(load_dataset(resolve_run(config, options).data))
+    settings = resolve_run(config, options)
+    dataset = load_dataset(settings.data)
+    description = describe(apply_rules(dataset, settings.rules) if settings.rules else dataset)
     show(description, format_description(description), as_json)

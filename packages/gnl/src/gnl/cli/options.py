@@ -34,7 +34,7 @@ DATA_FLAGS: list[_Flag] = [
     ("nodes", str, "FILE", "A table with a row a node."),
     ("node_covariates", list[str], "COLS", "Columns of the node table that enter the model."),
     ("exposure", str, "COL|FILE", "The population at risk, for counts."),
-    ("rules", str, "FILE", "Screening rules to apply as the data are read."),
+    ("rules", str, "FILE", "Screening rules, or the name of shipped ones."),
     ("missing_value", str, "V|none", "A reading that means missing."),
 ]
 MODEL_FLAGS: list[_Flag] = [
@@ -54,6 +54,7 @@ MODEL_FLAGS: list[_Flag] = [
     ("refit", str, "PART", "Retrain with more rows: none, validation or all."),
     ("calibrate", bool, None, "Add split-conformal quantiles."),
     ("calibrate_by", list[str], "COLS", "Calibrate by horizon, node or time_of_day."),
+    ("threshold", float, "X", "The alert level in a report on counts, per 100,000 of exposure."),
     ("seed", int, "N", "[default: 0]"),
     ("device", str, "NAME", "auto, cpu or cuda."),
 ]

@@ -15,6 +15,12 @@ Contract = Annotated[str, typer.Option(help="A YAML file, or the name of a shipp
 Output = Annotated[Path, typer.Option(help="The study's folder. An unfinished one is resumed.")]
 Seeds = Annotated[int | None, typer.Option(min=1, help="How many seeds each arm gets.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Fits at a time. [default: one a core]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster instead.")
+]
+After = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The passed probe that a replication follows.")
+]
 
 
 @probe.command("run")
@@ -25,11 +31,21 @@ def run_probe(
     config: Contract = "metr_la_merit_probe",
     seeds: Seeds = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    after: After = None,
     force: Force = False,
 ) -> None:
     """Fit the model with and without the graph, under a contract fixed in advance."""
-    _run(config, output, seeds, jobs, force, options)
-    say(f"For the verdict: gnl gate check {output}")
+    _run(
+        config,
+        output,
+        seeds=seeds,
+        jobs=jobs,
+        scheduler=scheduler,
+        after=after,
+        force=force,
+        **options,
+    )
 
 
 @study.command("run")
@@ -40,26 +56,31 @@ def run_any(
     output: Output,
     seeds: Seeds = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    after: After = None,
     force: Force = False,
 ) -> None:
     """Fit every arm of a study with every seed, and compare them."""
-    _run(config, output, seeds, jobs, force, options)
+    _run(
+        config,
+        output,
+        seeds=seeds,
+        jobs=jobs,
+        scheduler=scheduler,
+        after=after,
+        force=force,
+        **options,
+    )
 
 
-def _run(
-    config: str,
-    output: Path,
-    seeds: int | None,
-    jobs: int | None,
-    force: bool,
-    options: dict[str, Any],
-) -> None:
+def _run(config: str, output: Path, **arguments: Any) -> None:
     from gnl.study import run_study
     from gnl_eval.runs.bundle import Bundle
 
     with progress_bars() as progress:
-        page = run_study(
-            config, output, seeds=seeds, jobs=jobs, force=force, progress=progress, **options
-        )
-    note(f"{name} {why}" for name, why in Bundle.open(output).unfinished().items())
+        page = run_study(config, output, progress=progress, **arguments)
+    bundle = Bundle.open(output)
+    note(f"{name} {why}" for name, why in bundle.unfinished().items())
     say(f"Open {page}")
+    if bundle.contract["gate"]:
+        say(f"For the verdict: gnl gate check {output}")

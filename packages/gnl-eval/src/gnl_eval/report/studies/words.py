@@ -28,18 +28,18 @@ def main_score(contrast: Contrast) -> str:
     return "crps" if "crps" in contrast.scores else "mae"
 
 
-def reading(contrast: Contrast) -> str:
+def reading(contrast: Contrast, name: str | None = None) -> str:
     """Better or worse only if the interval over time and all seeds but one say so."""
-    difference = contrast.scores[main_score(contrast)]
+    difference = contrast.scores[name or main_score(contrast)]
     for sign, word in ((-1, "better"), (1, "worse")):
         if not difference.doubts(sign):
             return word
     return "not clearly different"
 
 
-def change(contrast: Contrast) -> str:
-    """The difference in the main score, with its interval."""
-    name = main_score(contrast)
+def change(contrast: Contrast, name: str | None = None) -> str:
+    """The difference in a score, by default the main one, with its interval."""
+    name = name or main_score(contrast)
     difference = contrast.scores[name]
     interval = f", 95% interval {interval_text(name, difference)}" if difference.interval else ""
     return f"{LABELS[name]} {change_text(name, difference)}{interval}"
