@@ -1,6 +1,6 @@
 """From files or frames to a panel and its graph."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,9 +15,11 @@ from gnl_data.readers.assemble import add_covariates, add_covariates_like
 from gnl_data.readers.inputs import ROLES, Inputs, resolve
 from gnl_data.readers.matching import check_nodes, match_graph, read_graph
 from gnl_data.readers.missing import ask_about_codes, ask_about_zeros
+from gnl_data.readers.nearby import read_nearby
 from gnl_data.readers.nodes import read_nodes
 from gnl_data.readers.series import read_series
 from gnl_data.timeline import Timeline
+from gnl_data.trips.named import add_named_trips
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class Dataset:
     config: DataConfig
     forbidden: frozenset[frozenset[str]] = frozenset()
     """Pairs of nodes that screening rules keep apart."""
+    rules: dict[str, Any] | None = None
+    """The screening rules that were applied, with ids for their names."""
+    nearby: Graph | None = None
+    """Which nodes are close to each other: the larger the weight, the closer."""
 
 
 def load_dataset(
@@ -41,12 +47,13 @@ def load_dataset(
 ) -> Dataset:
     """Read and match a series, its graph, node table, covariates and exposure.
 
-    `frames` maps those five roles to polars or pandas frames, a `Panel` or a `Graph`, in place of
+    `frames` maps those roles to polars or pandas frames, a `Panel` or a `Graph`, in place of
     files. `graph_until` gives the first row that is not in training: dated edges are summed before
     it only.
     """
     inputs = Inputs.given(config, frames)
     inputs.config = resolve(inputs.config, inputs.frames)
+    add_named_trips(inputs)
     series = read_series(inputs)
     panel = series.panel
     nodes = read_nodes(inputs.table("nodes"), panel.nodes) if inputs.has("nodes") else None
@@ -56,6 +63,7 @@ def load_dataset(
     check_nodes(inputs, panel.nodes, listed, series.source)
     if graph is not None:
         graph = match_graph(inputs, graph, panel.nodes)
+    nearby = read_nearby(inputs, panel, graph_until) if inputs.has("nearby") else None
     silent = np.isnan(panel.values).all(axis=0)
     if silent.all():
         raise DataError(
@@ -74,21 +82,29 @@ def load_dataset(
         config = config.model_copy(update={"day_first": series.timed.table.day_first})
     read = [*inputs.tables, *inputs.frames, *(["graph"] if graph else [])]
     digests = {role: inputs.digest(role) for role in ROLES if role in read}
-    return Dataset(panel, graph, tuple(inputs.notes), digests, config.synthetic, config)
+    return Dataset(
+        panel, graph, tuple(inputs.notes), digests, config.synthetic, config, nearby=nearby
+    )
 
 
 def load_panel(
-    config: DataConfig, frames: Mapping[str, Any] | None = None, *, like: Panel, future: Any = None
+    config: DataConfig,
+    frames: Mapping[str, Any] | None = None,
+    *,
+    like: Panel,
+    future: Any = None,
+    without: Sequence[str] = (),
 ) -> Panel:
     """Read new rows for a fitted model, onto the step, nodes and covariates of `like`.
 
     What is static comes from `like`; the graph and the node table are not opened. `future`, a path
-    or a frame, continues the exposure and the covariates that are known ahead.
+    or a frame, continues the exposure and the covariates that are known ahead. Series named in
+    `without` are dropped.
     """
     inputs = Inputs.given(config, frames)
     series = read_series(inputs, like)
-    panel = replace(series.panel, nodes=respell(series.panel.nodes, like=like.nodes))
-    if new := sorted(set(panel.nodes) - set(like.nodes)):
+    panel = replace(series.panel, nodes=respell(series.panel.nodes, like=[*like.nodes, *without]))
+    if new := sorted(set(panel.nodes).difference(like.nodes, without)):
         raise DataError(
             f"{series.source}: the model was not fitted on the nodes {listing(new)}. "
             f"{mismatch_hint(new, like.nodes)} Remove them, or fit again."

@@ -5,7 +5,7 @@ import os
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from gnl_data.config.base import Settings
 from gnl_data.config.named import NAMED_SETS
@@ -25,8 +25,16 @@ def _names(value: Any) -> Any:
     return () if value is None else value
 
 
+def _known_zone(value: str | None) -> str | None:
+    try:
+        return None if value is None else ZoneInfo(value).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{value!r} is not a time zone such as Europe/Berlin") from None
+
+
 Text = Annotated[str, BeforeValidator(_text)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(_names)]
+TimeZone = Annotated[str | None, AfterValidator(_known_zone)]
 GraphKind = Literal["weights", "distances", "unweighted"]
 
 _KINDS = {"weight": "weights", "edges": "weights", "matrix": "weights", "distance": "distances"}
@@ -41,7 +49,7 @@ class DataConfig(Settings):
     node_column: Text | None = None
     value_column: Text | None = None
     ignore: Names = ()
-    timezone: str | None = None
+    timezone: TimeZone = None
     day_first: bool | None = None
     """Settles dates such as 01/02/2024, where the file itself does not."""
     decimal: Literal[".", ","] | None = None
@@ -55,6 +63,8 @@ class DataConfig(Settings):
     """None if nobody said, so that False can override a named set."""
     graph_kind: GraphKind | None = None
     weight_column: Text | None = None
+    nearby: Text | None = None
+    """A second edge list, of travel times or borders, that says which nodes are close."""
     nodes: Text | None = None
     node_covariates: Names = ()
     exposure: Text | None = None
@@ -87,14 +97,6 @@ class DataConfig(Settings):
         except ValueError:
             pass
         raise ValueError(f"should be a finite number or 'none', not {value!r}")
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_zone(cls, value: str | None) -> str | None:
-        try:
-            return None if value is None else ZoneInfo(value).key
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{value!r} is not a time zone such as Europe/Berlin") from None
 
     @field_validator("name")
     @classmethod

@@ -10,11 +10,15 @@ Files = dict[str, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class NamedSet:
-    """For each role, the file names to look for, best first; and the reading options."""
+    """For each role, the file names to look for, best first; and the reading options.
+
+    A set with `trips` has no series or graph on disk: they are counted from that file.
+    """
 
     files: Files
     options: dict[str, Any] = field(default_factory=dict)
     fetchable: bool = False
+    trips: tuple[str, ...] = ()
 
 
 _BAY: Files = {"graph": ("adj_mx_bay.pkl",), "nodes": ("graph_sensor_locations_bay.csv",)}
@@ -49,6 +53,12 @@ NAMED_SETS = {
     "rmd-pt": NamedSet(
         {**_REGIONS, "series": ("series.csv",)}, {**_BORDERS, "global_columns": _RMD_GLOBALS}
     ),
+    "taxi-manhattan": NamedSet(
+        {"nodes": ("nodes.csv",), "nearby": ("edges.csv",)},
+        {"missing_value": "none"},
+        trips=("od_30min_2019-01.csv.gz",),
+    ),
+    "taxi-green": NamedSet({}, {"missing_value": "none"}, trips=("trips.parquet",)),
 }
 
 

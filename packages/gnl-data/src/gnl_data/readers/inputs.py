@@ -1,7 +1,7 @@
 """Where each input comes from: a frame, a file, or a named set's file."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from gnl_data.errors import DataError, suggestion
 from gnl_data.readers.cells import Table
 from gnl_data.readers.table import existing, open_table
 
-ROLES = ("series", "graph", "nodes", "covariates", "exposure")
+ROLES = ("series", "graph", "nodes", "covariates", "exposure", "nearby")
 
 
 def resolve(config: DataConfig, frames: Mapping[str, Any]) -> DataConfig:
@@ -30,7 +30,8 @@ def resolve(config: DataConfig, frames: Mapping[str, Any]) -> DataConfig:
         for key, value in named.options.items():
             if getattr(config, key) == getattr(default, key) and key not in frames:
                 fields[key] = value
-        fields |= {role: _named_file(config.name, role) for role in named.files if role not in own}
+        for role in (role for role in named.files if role not in own):
+            fields[role] = named_file(config.name, named.files[role])
     for role in own - set(frames) - {"exposure"}:  # Exposure may be a column's name.
         fields[role] = absolute(getattr(config, role))
     return config.model_copy(update=fields)
@@ -41,14 +42,15 @@ def absolute(path: str) -> str:
     return str(Path(path).expanduser().absolute())
 
 
-def _named_file(name: str, role: str) -> str:
+def named_file(name: str, files: Sequence[str]) -> str:
+    """The first of these files that a named set's folder holds."""
     folder, named = data_folder(name), NAMED_SETS[name]
-    for file in named.files[role]:
+    for file in files:
         if (folder / file).is_file():
             return str(folder / file)
     mend = f"Run `gnl data fetch {name}`" if named.fetchable else "Put it there"
     raise DataError(
-        f"The data set {name} needs {' or '.join(named.files[role])} in {folder}. "
+        f"The data set {name} needs {' or '.join(files)} in {folder}. "
         f"{mend}, or set GNL_DATA_DIR to the folder that holds {name}."
     )
 

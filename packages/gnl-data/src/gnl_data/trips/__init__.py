@@ -1,0 +1,1 @@
+"""Trips, single or counted, as pickups per zone and a directed graph."""
