@@ -6,6 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import gnl_eval as ge
+from gnl_eval.kinds.mixture import variance_parts
 
 
 def mixture_cdf(family, params):
@@ -80,3 +81,25 @@ def test_a_quantile_between_two_distant_modes_is_found():
     )
     assert forecast.quantile(0.25) == pytest.approx(-1e6, abs=1e-6)
     assert forecast.cdf(forecast.table["median"]) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("spread", [0.01, 0.1, 0.4])
+@pytest.mark.parametrize("family", ge.FAMILIES.values(), ids=ge.FAMILIES)
+def test_draws_that_overlap_as_a_posteriors_do(family, spread):
+    random = np.random.default_rng(2)
+    centres = {p: random.uniform(-0.5, 2, (8, 1)) for p in family.names}
+    params = family.from_eta({p: random.normal(c, spread, (8, 5)) for p, c in centres.items()})
+    y = family.quantile(random.uniform(size=8), {p: v[:, 0] for p, v in params.items()})
+    expected = [brute_crps(y[i], family, {p: v[i] for p, v in params.items()}) for i in range(8)]
+    assert ge.crps_mixture(y, family.name, **params) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["normal", "johnson_su", "gamma", "negative_binomial"])
+def test_the_parts_of_the_variance_are_those_of_simulated_outcomes(name):
+    random, family = np.random.default_rng(3), ge.get_family(name)
+    params = family.from_eta({p: 1 + 0.6 * random.normal(size=5) for p in family.names})
+    outcomes = family.quantile(random.uniform(size=(30_000, 5)), params)
+    aleatoric, epistemic = variance_parts(family, params)
+    assert aleatoric == pytest.approx(outcomes.var(axis=0).mean(), rel=0.03)
+    assert epistemic == pytest.approx(outcomes.mean(axis=0).var(), rel=0.03)
+    assert aleatoric + epistemic == pytest.approx(outcomes.var(), rel=0.03)

@@ -1,15 +1,18 @@
 """How far a mixture's draws disagree: the integral over x of the variance of their CDFs.
 
-Adaptive Gauss-Lobatto quadrature, on all cells at once. For counts the nodes are whole numbers
-and the weights those of a sum, so the cost grows with the logarithm of the counts only.
+Draws that overlap, as a posterior's do, need a few Gauss-Hermite nodes, and small counts a short
+sum. The other cells get adaptive Gauss-Lobatto quadrature. For counts its nodes are whole numbers
+and its weights those of a sum, so the cost grows with the logarithm of the counts only.
 """
 
 from functools import cache
 
 import numpy as np
-from numpy.polynomial import legendre
+from numpy.polynomial import hermite, legendre
+from scipy import special
 
 from gnl_eval.families.base import Family, Params
+from gnl_eval.families.special import HALF_LOG_2PI
 from gnl_eval.parallel import CHUNK
 
 _POINTS = 9
@@ -19,10 +22,86 @@ _TAIL = 1e-11
 _TOLERANCE = 1e-8
 _CDF_NOISE = 1e-10
 _SUMMED_WIDTH = 8
+_HERMITE_POINTS = (3, 5, 8, 12, 17, 24, 32)
+# Two successive rules must agree this well. The finer one, which is kept, is closer still.
+# Lest they agree by chance, the rule before them must have come near.
+_AGREEMENT, _NEAR = 3e-7, 1e-4
+# A draw whose CDF climbs more than this between two nodes is too narrow for them.
+_STEEPEST = 0.45
+_LONGEST_SUM = 1_000
+
+
+def take(params: Params, rows: np.ndarray) -> Params:
+    """The parameters of some cells."""
+    return {name: values[rows] for name, values in params.items()}
 
 
 def disagreement(family: Family, params: Params, scale: np.ndarray) -> np.ndarray:
-    """The integral for each cell of [cell, draw] parameters, to about 1e-8 of `scale`."""
+    """The integral for each cell of [cell, draw] parameters, to about 1e-7 of `scale`."""
+    total = (_summed if family.support == "count" else _hermite)(family, params, scale)
+    if len(hard := np.flatnonzero(np.isnan(total))):
+        total[hard] = _adaptive(family, take(params, hard), scale[hard])
+    return total
+
+
+def _hermite(family: Family, params: Params, scale: np.ndarray) -> np.ndarray:
+    """Rules with more and more nodes, until two agree; NaN where none do."""
+    total, rows = np.full(len(scale), np.nan), np.arange(len(scale))
+    before, was_near = total.copy(), np.zeros(len(scale), bool)
+    for points in _HERMITE_POINTS:
+        found, steepest = _hermite_rule(family, take(params, rows), points)
+        change = np.abs(found - before) / scale[rows]
+        settled = (change <= _AGREEMENT) & was_near & (steepest < _STEEPEST)
+        total[rows[settled]] = found[settled]
+        rows, before, was_near = rows[~settled], found[~settled], change[~settled] <= _NEAR
+        if not len(rows):
+            break
+    return total
+
+
+def _hermite_rule(family: Family, params: Params, points: int) -> tuple[np.ndarray, np.ndarray]:
+    """The integral, and the most that a draw's CDF climbs from one node to the next.
+
+    In the normal score z of the average draw, the variance is exp(-z^2) times a smooth function.
+    """
+    average = {name: values.mean(axis=1) for name, values in params.items()}
+    shape = params[family.names[0]].shape
+    total, below, steepest = np.zeros(shape[0]), np.zeros(shape), np.zeros(shape)
+    for z, weight in zip(*_hermite_nodes(points), strict=True):
+        x = family.quantile(special.ndtr(z), average)
+        each = family.cdf(x[:, None], params)
+        stretch = np.exp(z * z / 2 - HALF_LOG_2PI - family.log_density(x, average))
+        total += weight * stretch * each.var(axis=1)
+        steepest, below = np.maximum(steepest, each - below), each
+    return total, np.maximum(steepest, 1 - below).max(axis=1)
+
+
+_hermite_nodes = cache(hermite.hermgauss)
+
+
+def _summed(family: Family, params: Params, scale: np.ndarray) -> np.ndarray:
+    """The sum from zero, until what remains cannot matter; NaN where that would take long."""
+    total, beyond = np.full(len(scale), np.nan), family.mean(params)
+    reach = (beyond + 4 * np.sqrt(family.variance(params))).max(axis=1)
+    rows = np.flatnonzero(reach < _LONGEST_SUM / 2)
+    params, beyond, sums = take(params, rows), beyond[rows], np.zeros(len(rows))
+    above = np.ones_like(beyond)
+    for count in range(_LONGEST_SUM):
+        if not len(rows):
+            break
+        above -= np.exp(family.log_density(np.float64(count), params))
+        beyond -= above
+        sums += above.var(axis=1)
+        # `beyond` is the sum of all later values of `above`, none of which is larger than this.
+        settled = np.abs(above * beyond).mean(axis=1) <= _TOLERANCE * scale[rows]
+        if settled.any():
+            total[rows[settled]], rest = sums[settled], ~settled
+            rows, sums, above, beyond = (array[rest] for array in (rows, sums, above, beyond))
+            params = take(params, rest)
+    return total
+
+
+def _adaptive(family: Family, params: Params, scale: np.ndarray) -> np.ndarray:
     counts = family.support == "count"
     start = family.quantile(_TAIL, params).min(axis=1)
     width = family.quantile(1 - _TAIL, params).max(axis=1) - start
@@ -71,7 +150,7 @@ def _panel(
     else:
         offsets = np.outer((_LOBATTO + 1) / 2, width)
         weights = np.outer(_lobatto_weights(), width)
-    part = {name: values[cell] for name, values in params.items()}
+    part = take(params, cell)
     variance, cdfs = np.zeros(len(cell)), np.zeros(part[family.names[0]].shape)
     for offset, weight in zip(offsets, weights, strict=True):
         each = family.cdf((start + offset)[:, None], part)

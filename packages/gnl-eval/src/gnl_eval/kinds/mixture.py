@@ -9,11 +9,13 @@ from gnl_eval.families.base import Family, Params
 from gnl_eval.families.counts import smallest_count
 from gnl_eval.families.normal import Normal, normal_distance
 from gnl_eval.kinds.base import computed
-from gnl_eval.kinds.disagreement import disagreement
+from gnl_eval.kinds.disagreement import disagreement, take
 from gnl_eval.kinds.parametric import FamilyForecast
 
 # The closed form costs the square of the draws; past this many the integral is cheaper.
-_MOST_PAIRED_DRAWS = 500
+_MOST_PAIRED_DRAWS = 100
+# From this close to a level, relative to its tail, one more Newton step comes within 1e-12 of it.
+_NEAR = 1e-6
 
 
 class Mixture(FamilyForecast):
@@ -49,6 +51,14 @@ class Mixture(FamilyForecast):
         return average - disagreement(self.family, params, scale=average)
 
 
+def variance_parts(family: Family, params: Params) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the draws' variances, and the variance of their means, along the last axis.
+
+    These are the aleatoric and the epistemic part, and their sum is the mixture's variance.
+    """
+    return family.variance(params).mean(axis=-1), family.mean(params).var(axis=-1)
+
+
 def _normal_crps(y: np.ndarray, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray:
     draws, variance = mu.shape[1], sigma**2
     half_spread = sigma.sum(axis=1) / math.sqrt(math.pi)
@@ -58,13 +68,9 @@ def _normal_crps(y: np.ndarray, mu: np.ndarray, sigma: np.ndarray) -> np.ndarray
     return normal_distance(y[:, None] - mu, sigma).mean(axis=1) - half_spread / draws**2
 
 
-def _take(params: Params, rows: np.ndarray) -> Params:
-    return {name: values[rows] for name, values in params.items()}
-
-
 def _count_quantile(family: Family, level: float, params: Params) -> np.ndarray:
     def cdf(k: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return family.cdf(k[:, None], _take(params, rows)).mean(axis=1)
+        return family.cdf(k[:, None], take(params, rows)).mean(axis=1)
 
     guess = family.quantile(level, {name: values.mean(axis=1) for name, values in params.items()})
     return smallest_count(cdf, np.full(len(guess), level), guess)
@@ -73,10 +79,10 @@ def _count_quantile(family: Family, level: float, params: Params) -> np.ndarray:
 def _continuous_quantile(family: Family, level: float, params: Params) -> np.ndarray:
     """Newton's method, halving the draws' own range of quantiles when a step would leave it."""
     each = family.quantile(level, params)
-    low, high, x = each.min(axis=1), each.max(axis=1), np.median(each, axis=1)
+    low, high, x = each.min(axis=1), each.max(axis=1), each.mean(axis=1)
     rows = np.flatnonzero(low < high)
     while len(rows):
-        now, part = x[rows], _take(params, rows)
+        now, part = x[rows], take(params, rows)
         excess = family.cdf(now[:, None], part).mean(axis=1) - level
         density = np.exp(family.log_density(now[:, None], part)).mean(axis=1)
         width = high[rows] - low[rows]
@@ -85,10 +91,7 @@ def _continuous_quantile(family: Family, level: float, params: Params) -> np.nda
         left, right = low[rows], high[rows]
         step = excess / density
         inside = (left < now - step) & (now - step < right) & (np.abs(step) < width / 2)
-        after = np.where(inside, now - step, (left + right) / 2)
-        unsettled = (
-            (np.abs(excess) > 1e-12 * min(level, 1 - level)) & (left < after) & (after < right)
-        )
-        rows = rows[unsettled]
-        x[rows] = after[unsettled]
+        near = np.abs(excess) <= _NEAR * min(level, 1 - level)
+        x[rows] = after = np.where(inside, now - step, np.where(near, now, (left + right) / 2))
+        rows = rows[~near & (left < after) & (after < right)]
     return x
