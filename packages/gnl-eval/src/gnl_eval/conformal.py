@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,19 @@ def conformal_quantile(scores: ArrayLike, level: float) -> float:
     FINITE.check(values, "the score")
     rank = _rank(len(values), clean_level(level))
     return float(np.partition(values, rank - 1)[rank - 1])
+
+
+def horizon_blocks(horizons: Iterable[int]) -> dict[int, str]:
+    """The name of each horizon's block. Blocks end at 1, 3, 6, 12, 24 and so on, doubling.
+
+    >>> horizon_blocks([1, 2, 3, 5, 30, 36])
+    {1: '1', 2: '2-3', 3: '2-3', 5: '5', 30: '30-36', 36: '30-36'}
+    """
+    names = {}
+    for _, block in groupby(sorted(horizons), lambda h: (h > 1, ((h - 1) // 3).bit_length())):
+        first, *rest = block
+        names |= dict.fromkeys([first, *rest], f"{first}-{rest[-1]}" if rest else str(first))
+    return names
 
 
 def _rank(n: int, level: float) -> int:

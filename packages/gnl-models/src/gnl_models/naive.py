@@ -15,7 +15,8 @@ from gnl_models.base import Arrays, Model, Plan, forecast_keys
 from gnl_models.errors import ModelError
 
 # A reading is carried however far; this many rows bridge all but the longest gaps.
-_GAP_ROWS = 288
+GAP_ROWS = 288
+_RECENT_ROWS = 12
 
 
 @dataclass(eq=False)
@@ -48,7 +49,7 @@ class LastValue(Model):
 
     @property
     def history_rows(self) -> int:
-        return self.cycle + _GAP_ROWS
+        return self.cycle + GAP_ROWS
 
 
 class SeasonalNaive(LastValue):
@@ -65,3 +66,27 @@ class SeasonalNaive(LastValue):
                 f"has {len(task.split.train)}. Give a longer series, or use last_value."
             )
         return cls(task.horizons, latest_values(task.training.values), round(cycle))
+
+
+class RecentMedian(LastValue):
+    """The median of the readings in the latest cycle, or the last 12 steps where there is none.
+
+    On monthly data it is the 12-month median. A node with no reading there keeps its last one.
+    """
+
+    @classmethod
+    def fit(cls, task: Task, plan: Plan) -> Self:
+        cycle = round(cycle_length(task.cycles, task.period) or _RECENT_ROWS)
+        rows = min(cycle, len(task.split.train))
+        return cls(task.horizons, latest_values(task.training.values), rows)
+
+    def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
+        filled, _ = carry_forward(panel.values, len(panel.values), self.typical)
+        rows, places = np.unique(np.concatenate(list(origins.values())), return_inverse=True)
+        medians, nodes = filled[rows], np.arange(len(panel.nodes))
+        for place, row in enumerate(rows):
+            recent = np.sort(panel.values[max(row + 1 - self.cycle, 0) : row + 1], axis=0)
+            seen = (~np.isnan(recent)).sum(axis=0)  # Sorting put the gaps last.
+            middle = (recent[(seen - 1) // 2, nodes] + recent[seen // 2, nodes]) / 2
+            np.copyto(medians[place], middle, where=seen > 0)
+        return Forecast.point(forecast_keys(panel, origins), medians[places].ravel())

@@ -1,7 +1,31 @@
-"""Settings of the sequence networks."""
+"""Settings of the sequence networks: br_mtgnn, mtgnn, lstm and transformer."""
+
+from pydantic import Field, field_validator
 
 from gnl_data.config.base import Settings
 
 
+class Smoothing(Settings):
+    """Causal double exponential smoothing: `alpha` is the level's rate, and `beta` the trend's."""
+
+    alpha: float = Field(default=0.10, ge=0.001, le=1)
+    beta: float = Field(default=0.05, ge=0, le=1)
+
+
 class SequenceConfig(Settings):
-    """Settings of the sequence networks."""
+    """What a sequence network reads, and how it comes by its uncertainty."""
+
+    window: int = Field(default=10, ge=2, le=1000)
+    """The rows that a forecast is made from."""
+    smoothing: Smoothing | None = None
+    """Also read the smoothed series, and start a residual from it. Targets stay raw."""
+    dropout: float = Field(default=0.2, ge=0, lt=1)
+    passes: int | None = Field(default=None, ge=0, le=1000)
+    """MC-dropout passes; 0 gives a point forecast. By default 100 for br_mtgnn, else 0."""
+
+    @field_validator("passes")
+    @classmethod
+    def _enough_for_a_spread(cls, passes: int | None) -> int | None:
+        if passes == 1:
+            raise ValueError("should be 0, or at least 2: one pass has no spread")
+        return passes
