@@ -71,7 +71,7 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
     settings = config.model_copy(update={"data": dataset.config}).model_dump(mode="json")
     facts = result.facts | {
         "synthetic": dataset.synthetic,
-        "caveat": getattr(NAMED_SETS.get(config.data.name or ""), "caveat", None),
+        "caveat": NAMED_SETS[name].caveat if (name := dataset.config.name) else None,
         "notes": [*dataset.notes, *result.facts["notes"]],
         "seconds": round(time.perf_counter() - start, 2),
     }
@@ -98,6 +98,7 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
     extras = {
         "data": settings["data"],
         "conformal": conformal.to_json() if conformal else None,
+        "rules": dataset.rules,
         "fitted_until": facts["fitted_until"],
         "first_origin": (rows if first else result.model.min_rows) - 1,
     }

@@ -25,6 +25,23 @@ DEMO_SERIES = Path("data/series.csv")
 
 def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tuple[Dataset, Task]:
     """`frames` stand in for files, by role: series, graph, nodes, covariates or exposure."""
+    dataset, settings = read_dataset(config, frames), config.task
+    if config.rules:
+        dataset = apply_rules(dataset, config.rules)
+    task = Task.build(dataset.panel, dataset.graph, settings)
+    if dataset.nearby:
+        task = replace(task, nearby=dataset.nearby.select(task.panel.nodes))
+    if settings.derive:
+        task = replace(task, graph=derive_graph(task, settings.derive, dataset.forbidden))
+    if settings.perturb:
+        task = replace(task, graph=perturb(task.graph, settings.perturb, config.training.seed))
+        note = f"The graph was damaged on purpose before the fit: {settings.perturb}."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    return dataset, task
+
+
+def read_dataset(config: RunConfig, frames: Mapping[str, Any] | None = None) -> Dataset:
+    """The data as a fit reads them, before any screening."""
     data, family = config.data, FAMILIES.get(config.model.family)
     update: dict[str, Any] = {}
     counts = MODELS[config.model.name].counts or (family and family.support == "count")
@@ -37,16 +54,7 @@ def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tup
         frames,
         graph_until=lambda timeline: split_timeline(timeline, config.task).train.stop,
     )
-    if _is_demo_series(dataset.config.series):
-        dataset = replace(dataset, synthetic=True)
-    if config.rules:
-        dataset = apply_rules(dataset, config.rules)
-    task = Task.build(dataset.panel, dataset.graph, config.task)
-    if config.task.derive:
-        task = replace(task, graph=derive_graph(task, config.task.derive, dataset.forbidden))
-    if config.task.perturb:
-        task = replace(task, graph=perturb(task.graph, config.task.perturb, config.training.seed))
-    return dataset, task
+    return replace(dataset, synthetic=True) if _is_demo_series(dataset.config.series) else dataset
 
 
 def _is_demo_series(path: str | None) -> bool:

@@ -32,7 +32,7 @@ OPTIONS: dict[str, tuple[str, ...]] = {
 }
 del OPTIONS["name"]
 _BOUNDARIES = ("val_start", "test_start", "test_end")
-_FILES = ("series", "graph", "nodes", "covariates", "exposure")
+_FILES = ("series", "graph", "nodes", "covariates", "exposure", "nearby")
 
 
 def resolve_run(source: Source, options: Mapping[str, Any], own_series: bool = False) -> RunConfig:

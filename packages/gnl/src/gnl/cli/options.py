@@ -31,6 +31,7 @@ DATA_FLAGS: list[_Flag] = [
     ("undirected", bool, None, "Let each edge run both ways."),
     ("graph_kind", str, "KIND", "What the graph's numbers are: weights, distances or unweighted."),
     ("weight_column", str, "COL", "The edge list's weight column."),
+    ("nearby", str, "FILE", "Travel times or borders, for lightgbm's nearest nodes."),
     ("nodes", str, "FILE", "A table with a row a node."),
     ("node_covariates", list[str], "COLS", "Columns of the node table that enter the model."),
     ("exposure", str, "COL|FILE", "The population at risk, for counts."),
