@@ -1,12 +1,15 @@
 """Apply screening rules to data as they are read."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gnl_data.dataset import Dataset
+from gnl_data.config.data import DataConfig
+from gnl_data.dataset import Dataset, load_panel
 from gnl_data.errors import DataError, listing
 from gnl_data.graph import Graph
 from gnl_data.ids import positions
@@ -18,7 +21,7 @@ from gnl_data.screening.rules import Rules, read_rules
 def apply_rules(dataset: Dataset, path: str | Path) -> Dataset:
     """The data without excluded series, invalid readings and edges between forbidden pairs."""
     rules, unmatched = match_rules(read_rules(path), dataset.panel, str(path))
-    panel = screen_panel(dataset.panel, rules)
+    panel = _screen_panel(dataset.panel, rules)
     if np.isnan(panel.values).all():
         raise DataError(f"{path}: these rules leave no reading at all. Remove some.")
     kept = set(panel.nodes)
@@ -44,12 +47,29 @@ def apply_rules(dataset: Dataset, path: str | Path) -> Dataset:
         panel=panel,
         graph=graph,
         forbidden=forbidden,
+        rules=rules.to_json(),
         notes=(*dataset.notes, *(notes or [f"{path} holds no rule, so nothing was screened."])),
         digests=dataset.digests | {"rules": digest},
     )
 
 
-def screen_panel(panel: Panel, rules: Rules) -> Panel:
+def load_screened_panel(
+    config: DataConfig,
+    frames: Mapping[str, Any] | None = None,
+    *,
+    like: Panel,
+    future: Any = None,
+    rules: Mapping[str, Any] | None = None,
+) -> Panel:
+    """`load_panel` for a model that was fitted under `rules`, as `Dataset.rules` kept them."""
+    if not rules:
+        return load_panel(config, frames, like=like, future=future)
+    matched = Rules.model_validate(rules)
+    panel = load_panel(config, frames, like=like, future=future, without=matched.excluded)
+    return _screen_panel(panel, matched)
+
+
+def _screen_panel(panel: Panel, rules: Rules) -> Panel:
     """Apply rules whose names are ids, as `match_rules` gives them."""
     excluded = set(rules.excluded)
     kept = panel.select([node for node in panel.nodes if node not in excluded])

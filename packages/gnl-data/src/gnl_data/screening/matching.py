@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from gnl_data.errors import DataError, listing, suggestion
+from gnl_data.groups import NEED_PREFIX, RESPONSE_PREFIX, member_name
 from gnl_data.panel import Panel
 from gnl_data.screening.rules import Forbid, Invalid, Rule, Rules
 from gnl_data.timeline import Timeline
 
-_PREFIX, _SUFFIX = re.compile(r"^(rmd|pt) "), re.compile(r" no[mp]$")
+_PREFIX = re.compile(f"^({NEED_PREFIX}|{RESPONSE_PREFIX})", re.IGNORECASE)
 
 
 def match_rules(rules: Rules, panel: Panel, source: str) -> tuple[Rules, list[str]]:
@@ -77,8 +78,8 @@ def _find(name: str, spellings: dict[str, set[str]]) -> list[str]:
 
 
 def _spellings(node: str) -> set[str]:
-    whole = {_loose(node), _SUFFIX.sub("", _loose(node))}
-    return whole | {_PREFIX.sub("", spelling) for spelling in whole}
+    whole = (node, member_name(node))
+    return {_loose(name) for each in whole for name in (each, _PREFIX.sub("", each))}
 
 
 def _loose(name: str) -> str:
