@@ -12,7 +12,8 @@ import pytest
 import yaml
 from nbclient import NotebookClient
 
-from gnl.settings import resolve_run, resolve_study
+from gnl.settings import resolve_diffusion, resolve_run, resolve_study
+from gnl_data.screening.rules import Rules
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -57,7 +58,11 @@ def test_shell_examples(page, tmp_path):
 @pages_with("yaml")
 def test_config_examples(page):
     for content in map(yaml.safe_load, blocks(page, "yaml")):
-        assert (resolve_study if "arms" in content else resolve_run)(content, {})
+        if content.keys() <= Rules.model_fields.keys():
+            assert Rules.model_validate(content)
+        else:
+            resolve = resolve_study if "arms" in content else resolve_run
+            assert resolve_diffusion(content, {}) or resolve(content, {})
 
 
 def test_the_long_commands_pass_a_dry_run(command, tmp_path):
@@ -65,6 +70,7 @@ def test_the_long_commands_pass_a_dry_run(command, tmp_path):
     lines = re.findall(r"^(?:scripts/)?gnl (fit|probe run|study run) (.*)", text, re.MULTILINE)
     assert lines
     for _, flags in lines:
+        flags = re.sub(r"--(jobs|scheduler|after) \S+", "", flags)
         command("dry-run", *shlex.split(flags, comments=True), cwd=tmp_path)
 
 

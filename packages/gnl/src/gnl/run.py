@@ -10,9 +10,9 @@ from gnl import prediction
 from gnl.loading import split_sources
 from gnl.models import MODELS
 from gnl_data.config.data import DataConfig
-from gnl_data.dataset import load_panel
 from gnl_data.errors import DataError
 from gnl_data.panel import Panel
+from gnl_data.screening.apply import load_screened_panel
 from gnl_eval.checks import clean_levels
 from gnl_eval.conformal import Conformal
 from gnl_eval.forecast import Forecast
@@ -151,7 +151,8 @@ class Run:
             {"series": series, "covariates": covariates, "exposure": exposure}
         )
         config = self._data.model_copy(update={role: str(path) for role, path in paths.items()})
-        return load_panel(config, frames, like=self._saved.series, future=future)
+        like, rules = self._saved.series, self._saved.extras.get("rules")
+        return load_screened_panel(config, frames, like=like, future=future, rules=rules)
 
 
 def load(path: str | Path, device: str = "cpu") -> Run:

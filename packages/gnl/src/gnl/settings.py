@@ -6,6 +6,7 @@ from typing import Any
 
 from gnl.models import MODELS
 from gnl_data.config.data import DataConfig
+from gnl_data.config.diffusion import DiffusionConfig
 from gnl_data.config.load import merge, read_yaml, validate
 from gnl_data.config.model import ModelConfig, TrainingConfig
 from gnl_data.config.run import RunConfig
@@ -38,7 +39,7 @@ _FILES = ("series", "graph", "nodes", "covariates", "exposure", "nearby")
 def resolve_run(source: Source, options: Mapping[str, Any], own_series: bool = False) -> RunConfig:
     """Lay the options that are not None over a config. `own_series` says a frame comes too."""
     content, name = _read(source)
-    if "arms" in content:
+    if is_study(content):
         raise DataError(f"{name} is a study. Run it with `gnl study run` or `gnl probe run`.")
     return _checked(_with_options(content, name, options, own_series), name)
 
@@ -55,8 +56,9 @@ def resolve_study(
     for arm, own in study.arms.items():
         for option, value in options.items():
             if value is not None and _holds(own, OPTIONS[option]):
-                flag = f"--{option.replace('_', '-')}"
-                raise DataError(f"{flag} would undo what sets the arm {arm} apart. Leave it out.")
+                raise DataError(
+                    f"{_flag(option)} would undo what sets the arm {arm} apart. Leave it out."
+                )
         arms[arm] = _checked(merge(base, own), f"{name}, arm {arm}")
     first = next(iter(arms.values())).training.seed
     unused = {"base"} if study.once else {"base", "once"}
@@ -75,9 +77,27 @@ def with_absolute_paths(config: RunConfig) -> RunConfig:
     return RunConfig.model_validate(content)
 
 
+def resolve_diffusion(
+    source: Source, options: Mapping[str, Any], seeds: int | None = None
+) -> DiffusionConfig | None:
+    """The settings of the diffusion study, or None if the config is of another kind."""
+    content, name = _read(source)
+    if content.get("kind") != "diffusion":
+        return None
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in sorted(given.keys() - DiffusionConfig.model_fields.keys()):
+        raise DataError(
+            f"{name} simulates its own data and runs in one process, so {_flag(option)} has no "
+            "meaning for it. Leave it out."
+        )
+    return validate(
+        DiffusionConfig, content | given | ({"replicates": seeds} if seeds else {}), name
+    )
+
+
 def is_study(source: Source) -> bool:
     """Whether a config describes a study rather than one fit."""
-    return "arms" in _read(source)[0]
+    return not {"arms", "kind"}.isdisjoint(_read(source)[0])
 
 
 def shipped_configs(under: str = "") -> dict[str, Path]:
@@ -159,7 +179,7 @@ def _with_options(
             raise DataError(f"There is no option {option!r}. {suggestion(option, OPTIONS)}")
         for key in reversed(OPTIONS[option]):
             value = {key: value}
-        validate(RunConfig, value, f"--{option.replace('_', '-')}")
+        validate(RunConfig, value, _flag(option))
         content = merge(content, value)
     return content
 
@@ -174,3 +194,7 @@ def _holds(content: Any, path: tuple[str, ...]) -> bool:
     return not path or (
         isinstance(content, dict) and path[0] in content and _holds(content[path[0]], path[1:])
     )
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"

@@ -9,7 +9,7 @@ from typing import Any
 from gnl.jobs import Finished, Job, check_data, run_job
 from gnl.processes import processes
 from gnl.replication import prerequisite
-from gnl.settings import Source, resolve_study, with_absolute_paths
+from gnl.settings import Source, resolve_diffusion, resolve_study, with_absolute_paths
 from gnl_adapters.cluster import cluster
 from gnl_data.config.named import data_folder
 from gnl_data.config.run import RunConfig
@@ -42,6 +42,10 @@ def run_study(
     passed probe that a replication follows. `options` are as for `fit`, with files rather than
     frames. Returns the report's page.
     """
+    if own := resolve_diffusion(config, options | {"scheduler": scheduler, "after": after}, seeds):
+        from gnl.diffusion import run_diffusion  # Otherwise only the workers need torch.
+
+        return run_diffusion(own, output, force=force, progress=progress)
     if jobs and scheduler:
         raise DataError("--jobs counts local processes, and a cluster has its own. Leave one out.")
     contract, arms = resolve_study(config, options, seeds)

@@ -6,6 +6,7 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.report.demo import TRUE_SHAPES, write_demo_report
+from gnl_eval.report.diffusion import DIFFUSION, diffusion_page
 from gnl_eval.report.run import run_page
 from gnl_eval.report.study import study_page
 from gnl_eval.runs.bundle import STUDY
@@ -18,7 +19,7 @@ def write_report(folder: Path | str) -> Path:
     folder = Path(folder)
     kind = (open_manifest(folder) or {}).get("gnl")
     truth = folder / REPORT / TRUE_SHAPES
-    if kind not in (RUN, STUDY) and not truth.is_file():
+    if kind not in (RUN, STUDY, DIFFUSION) and not truth.is_file():
         problem = "is not a run or a study" if folder.exists() else "does not exist"
         raise EvalError(f"{folder} {problem}. Give the --output folder of a fit, probe or study.")
     with locked(folder):
@@ -26,6 +27,8 @@ def write_report(folder: Path | str) -> Path:
             return run_page(read_run(folder)).publish(folder)
         if kind == STUDY:
             return study_page(folder).publish(folder)
+        if kind == DIFFUSION:
+            return diffusion_page(folder).publish(folder)
         records = [read_run(path) for path in sorted(folder.glob("runs/*")) if is_run(path)]
         return write_demo_report(
             folder, {r.fit["model"]: r for r in records}, pl.read_csv(truth.read_bytes())

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gnl.cli.options import DATA_FLAGS, MODEL_FLAGS, Config, Force, with_flags
+from gnl.cli.options import DATA_FLAGS, MODEL_FLAGS, Config, Force, Seeds, with_flags
 from gnl.cli.output import note, progress_bars, say
 from gnl_eval.cli import show
 
@@ -68,15 +68,18 @@ def dry_run(
     output: Annotated[
         Path | None, typer.Option(help="Where to write resolved_config.json.")
     ] = None,
+    seeds: Seeds = None,
 ) -> None:
     """Check the settings and print them, without opening any data."""
-    from gnl.settings import is_study, resolve_run, resolve_study
+    from gnl.settings import is_study, resolve_diffusion, resolve_run, resolve_study
     from gnl_eval.errors import EvalError
     from gnl_eval.files import write_json
     from gnl_eval.runs.layout import CONFIG, is_run
 
-    if is_study(config):
-        resolved = resolve_study(config, options)[0]
+    if diffusion := resolve_diffusion(config, options, seeds):
+        resolved = diffusion.model_dump(mode="json")
+    elif is_study(config) or seeds:
+        resolved = resolve_study(config, options, seeds)[0]
     else:
         resolved = resolve_run(config, options).model_dump(mode="json")
     if output is not None:

@@ -10,6 +10,7 @@ import typer
 
 Config = Annotated[str | None, typer.Option(help="A YAML file, or the name of a shipped config.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace what gnl wrote there before.")]
+Seeds = Annotated[int | None, typer.Option(min=1, help="How many seeds a study's arms get.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="The --output folder of a fit.")]
 
 # Name, type, placeholder and help. Values are checked with the config's own.

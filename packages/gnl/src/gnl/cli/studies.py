@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from gnl.cli.options import DATA_FLAGS, MODEL_FLAGS, Force, with_flags
+from gnl.cli.options import DATA_FLAGS, MODEL_FLAGS, Force, Seeds, with_flags
 from gnl.cli.output import note, progress_bars, say
 
 probe = typer.Typer(help="Test whether the graph helps.", no_args_is_help=True)
@@ -13,7 +13,6 @@ study = typer.Typer(help="Compare models over seeds.", no_args_is_help=True)
 
 Contract = Annotated[str, typer.Option(help="A YAML file, or the name of a shipped study.")]
 Output = Annotated[Path, typer.Option(help="The study's folder. An unfinished one is resumed.")]
-Seeds = Annotated[int | None, typer.Option(min=1, help="How many seeds each arm gets.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Fits at a time. [default: one a core]")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster instead.")
@@ -75,12 +74,14 @@ def run_any(
 
 def _run(config: str, output: Path, **arguments: Any) -> None:
     from gnl.study import run_study
-    from gnl_eval.runs.bundle import Bundle
+    from gnl_eval.runs.bundle import STUDY, Bundle
+    from gnl_eval.runs.manifest import find_manifest
 
     with progress_bars() as progress:
         page = run_study(config, output, progress=progress, **arguments)
-    bundle = Bundle.open(output)
-    note(f"{name} {why}" for name, why in bundle.unfinished().items())
     say(f"Open {page}")
-    if bundle.contract["gate"]:
-        say(f"For the verdict: gnl gate check {output}")
+    if (find_manifest(output) or {}).get("gnl") == STUDY:
+        bundle = Bundle.open(output)
+        note(f"{name} {why}" for name, why in bundle.unfinished().items())
+        if bundle.contract["gate"]:
+            say(f"For the verdict: gnl gate check {output}")
