@@ -1,6 +1,7 @@
 """One forecast, term by term, with the neighbours that moved it."""
 
 import math
+from statistics import fmean
 from typing import Any
 
 import polars as pl
@@ -29,7 +30,7 @@ def explain_cell(
         decomposition: Of one target time.
         node: The node's id.
         forecast: That node's row at that time.
-        inputs: For each term, the value of its feature as text.
+        inputs: For each term, or "parameter:term", the value of its feature as text.
         neighbours: Columns parameter, node, relation, value (its last reading) and effect (how
             much the graph term falls when that neighbour is replaced by an average one).
     """
@@ -37,13 +38,14 @@ def explain_cell(
         raise EvalError(f"There is no node {node!r}. The first ids are {decomposition.nodes[:3]}.")
     column = decomposition.nodes.index(node)
     row = forecast.table.row(0, named=True)
-    parameters = {}
+    parameters, mixed = {}, forecast.kind == "mixture"
     for name, units in parameter_units(row["family"]).items():
         parameters[name] = {
             "role": units.role,
             "link": units.link,
             "eta": float(decomposition.eta(name)[0, column]),
-            "value": row[name],
+            "value": fmean(row[name]) if mixed else row[name],
+            **({"draws": row[name]} if mixed else {}),
             "terms": _terms(decomposition, column, units, inputs),
             "neighbours": _neighbours(neighbours, name),
         }
@@ -52,6 +54,7 @@ def explain_cell(
         "time": str(decomposition.time[0]),
         "horizon": int(decomposition.horizon),
         **{key: row.get(key) for key in ("family", "y", "mean", "median", "input_age")},
+        **{key: row[key] for key in ("aleatoric_variance", "epistemic_variance") if key in row},
         "quantiles": {str(level): float(forecast.quantile(level)[0]) for level in _LEVELS},
         "parameters": parameters,
     }
@@ -64,7 +67,7 @@ def _terms(
         {
             "term": term,
             "kind": decomposition.kinds[term],
-            "input": inputs.get(term),
+            "input": inputs.get(f"{units.parameter}:{term}", inputs.get(term)),
             "value": float(decomposition.term(units.parameter, term)[0, column]),
         }
         for term in decomposition.terms[units.parameter]
@@ -94,10 +97,19 @@ def format_cell(cell: dict[str, Any]) -> str:
     ]
     if cell["input_age"]:
         lines.append(f"  Its last reading was {count(int(cell['input_age']), 'step')} old.")
+    if "epistemic_variance" in cell:
+        lines += [
+            f"  It is a mixture of draws, with aleatoric variance "
+            f"{number(cell['aleatoric_variance'])} and epistemic variance "
+            f"{number(cell['epistemic_variance'])}.",
+            "  The graph term, eta and the neighbours' effects are means over the draws.",
+        ]
     blocks = ["\n".join(lines)]
     for name, units in parameter_units(cell["family"]).items():
         parameter = cell["parameters"][name]
-        heading = f"{name} = {units.inverse('eta')} = {number(parameter['value'])}: {units.role}"
+        value = number(parameter["value"])
+        result = f"in each draw, {value} on average" if "draws" in parameter else f"= {value}"
+        heading = f"{name} = {units.inverse('eta')} {result}: {units.role}"
         blocks.append(f"{heading}\n{_term_table(parameter, units).text()}")
         if _is_moved(parameter):
             blocks.append(_neighbour_table(parameter["neighbours"]).text())

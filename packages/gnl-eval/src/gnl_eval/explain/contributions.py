@@ -4,23 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from gnl_eval.explain.decomposition import GRAPH_TERM, Decomposition
+from gnl_eval.explain.decomposition import Decomposition
 
 
 def graph_contributions(test: list[Decomposition]) -> dict[str, Any]:
     """The content of `graph_contributions.json`; every list in it follows `nodes`."""
     parameters: dict[str, dict[str, Any]] = {}
     for sample in test:
-        for parameter, terms in sample.terms.items():
-            if GRAPH_TERM in terms and len(sample.time):
+        for parameter in sample.terms:
+            if (values := sample.graph(parameter)) is not None and len(sample.time):
                 by_horizon = parameters.setdefault(parameter, {})
-                by_horizon[str(sample.horizon)] = _reduce(sample, parameter)
+                by_horizon[str(sample.horizon)] = _reduce(sample, values)
     nodes = list(test[0].nodes) if test else []
     return {"units": "link", "nodes": nodes, "parameters": parameters}
 
 
-def _reduce(sample: Decomposition, parameter: str) -> dict[str, Any]:
-    values = sample.term(parameter, GRAPH_TERM).astype(float)
+def _reduce(sample: Decomposition, values: np.ndarray) -> dict[str, Any]:
     squares = values**2
     # An outage can give the largest values of all, and would show nothing about the network.
     readings = sample.observed.sum(axis=1)

@@ -10,6 +10,9 @@ FIXED_KINDS = ("offset", "intercept")
 NODE_KINDS = ("node_intercept", "node_slope", "node_profile")
 ONE_FEATURE_KINDS = ("smooth", "linear", "cyclic", "categorical", "monotone")
 GRAPH_TERM = "graph"
+# What the graph adds is one term, or shapes of neighbour summaries: f(s), or f(x, s).
+GRAPH_SHAPE, GRAPH_PAIR = "graph_shape", "graph_pair"
+GRAPH_KINDS = (GRAPH_TERM, GRAPH_SHAPE, GRAPH_PAIR)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,11 @@ class Decomposition:
         for values in self.terms[parameter].values():
             total += values
         return total
+
+    def graph(self, parameter: str) -> np.ndarray | None:
+        """The sum of a parameter's graph terms, [T, N], if it has any."""
+        names = [term for term in self.terms[parameter] if self.kinds[term] in GRAPH_KINDS]
+        return np.sum([self.term(parameter, n) for n in names], 0, float) if names else None
 
     def effects(self, parameter: str) -> list[str]:
         """A parameter's learned terms: all but the offset and the intercept."""

@@ -25,6 +25,8 @@ SHAPES_SCHEMA = pl.Schema(
         "lower": pl.Float64,
         "upper": pl.Float64,
         "share": pl.Float64,
+        # What `lower` and `upper` are: "credible", or null for the variation between seeds.
+        "band": pl.String,
     }
 )
 EDGES_SCHEMA = pl.Schema(
@@ -46,7 +48,7 @@ class Explanation:
         family: The name of the distribution family.
         shapes: A row per grid point of each term, in link units (`SHAPES_SCHEMA`).
         gates: For each parameter and horizon, the standard deviation of the graph term.
-        importance: A row per term, largest first: `sd` and `share`.
+        importance: A row per term, largest first: `sd`, `share` and, in newer runs, `eta_share`.
         concurvity: A row per term, most entangled first.
         fixed: A row per offset and intercept, with its `mean`.
         contributions: The graph term per node, as saved in `graph_contributions.json`.

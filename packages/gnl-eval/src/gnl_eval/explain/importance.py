@@ -12,6 +12,7 @@ HIGH_CONCURVITY = 0.8
 
 _KEYS: dict[str, Any] = {"parameter": pl.String, "horizon": pl.Int64, "term": pl.String}
 _IMPORTANCE = _KEYS | {"kind": pl.String, "sd": pl.Float64, "share": pl.Float64}
+_IMPORTANCE |= {"eta_share": pl.Float64}
 _CONCURVITY = _KEYS | {"concurvity": pl.Float64, "closest": pl.String, "correlation": pl.Float64}
 
 
@@ -19,8 +20,9 @@ def measure_terms(training: list[Decomposition]) -> tuple[pl.DataFrame, pl.DataF
     """The importance and concurvity tables of the learned terms, on observed training cells.
 
     Importance is a term's standard deviation `sd` in link units, and its `share` of the sum of
-    the terms' variances. Concurvity is the R squared of the term regressed on the parameter's
-    other terms; `closest` is the one that correlates with it most.
+    the terms' variances. Its `eta_share` is its covariance with the terms' sum, over that sum's
+    variance: negative for a term that mostly cancels others. Concurvity is the R squared of the
+    term regressed on the parameter's other terms; `closest` is the one that correlates most.
     """
     importance, concurvity = [], []
     for sample in training:
@@ -31,9 +33,10 @@ def measure_terms(training: list[Decomposition]) -> tuple[pl.DataFrame, pl.DataF
             covariance = _covariance(sample, parameter, terms)
             variance = np.diag(covariance)
             shares = variance / (variance.sum() or 1.0)
+            parts = covariance.sum(axis=1) / (covariance.sum() or 1.0)
             key = (parameter, sample.horizon)
             importance += [
-                (*key, terms[j], sample.kinds[terms[j]], variance[j] ** 0.5, shares[j])
+                (*key, terms[j], sample.kinds[terms[j]], variance[j] ** 0.5, shares[j], parts[j])
                 for j in np.argsort(-variance, kind="stable")
             ]
             concurvity += [(*key, *row) for row in _overlaps(covariance, terms)]

@@ -77,12 +77,15 @@ def score_table(first: str, blocks: Iterable[tuple[str, dict[str, Any]]]) -> Tab
 
 
 def convergence(fit: dict[str, Any]) -> list[str]:
-    """A sentence for each ensemble member on where its validation loss was lowest."""
+    """A sentence for each ensemble member on where its validation loss was lowest.
+
+    A model that is fitted in another way brings sentences of its own.
+    """
     members: dict[Any, list[dict[str, Any]]] = {}
     for check in fit.get("history") or ():
         if check["validation_loss"] is not None:
             members.setdefault(check["member"], []).append(check)
-    sentences = []
+    sentences = list(fit.get("convergence") or ())
     for member, checks in members.items():
         best = min(checks, key=lambda check: check["validation_loss"])
         whose = f"Member {member}: validation" if len(members) > 1 else "Validation"

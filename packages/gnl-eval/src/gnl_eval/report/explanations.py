@@ -3,6 +3,7 @@
 import polars as pl
 
 from gnl_eval.explain import tables
+from gnl_eval.explain.decomposition import GRAPH_KINDS, GRAPH_PAIR
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.importance import HIGH_CONCURVITY
 from gnl_eval.explain.text import Table, count, listing, percent
@@ -99,9 +100,7 @@ def add_shapes(page: Page, explanation: Explanation) -> None:
         "Each panel shows a term against its feature, in the feature's own units.",
         DENSITY_READING,
         "Trust a shape where the data are dense. It shows an association, not a cause.",
-        ""
-        if shapes["lower"].is_null().all()
-        else "Blue bands show the variation between seeds; they are not confidence intervals.",
+        _band_reading(shapes),
         *(reading for kind, reading in _KIND_READINGS.items() if kind in shapes["kind"]),
     )
     for position, units in enumerate(parameter_units(explanation.family).values()):
@@ -109,9 +108,17 @@ def add_shapes(page: Page, explanation: Explanation) -> None:
         _add_parameter(page, explanation, units, large=6 if position < 2 else 3)
 
 
+def _band_reading(shapes: pl.DataFrame) -> str:
+    if shapes["lower"].is_null().all():
+        return ""
+    if "band" in shapes.columns and "credible" in shapes["band"]:
+        return "Blue bands are pointwise 95% credible intervals."
+    return "Blue bands show the variation between seeds; they are not confidence intervals."
+
+
 def _add_parameter(page: Page, explanation: Explanation, units: Units, large: int) -> None:
     name = units.parameter
-    terms = plots.ranked_shapes(explanation, name)
+    terms = [t for t in plots.ranked_shapes(explanation, name) if t["kind"][0] not in GRAPH_KINDS]
     if not terms:
         page.text(f"{name} has no local terms.")
         return
@@ -166,7 +173,7 @@ def add_node_effects(page: Page, explanation: Explanation, network: Network) -> 
 
 
 def add_contributions(page: Page, explanation: Explanation, network: Network) -> None:
-    """Maps of the graph term of each parameter, at the first horizon."""
+    """Maps of the graph term of each parameter, at the first horizon, and its shapes if any."""
     page.text(
         "The graph term is what other nodes add to a node's forecast. The first map shows its",
         "typical size (root mean square) over the test part. The others show it with its sign,",
@@ -186,6 +193,33 @@ def add_contributions(page: Page, explanation: Explanation, network: Network) ->
             f"The graph term of {name} at horizon {horizon}",
             f"It is largest at {listing(largest)}." if largest else "It is zero at every node.",
         )
+    if explanation.shapes["kind"].is_in(GRAPH_KINDS).any():
+        _add_graph_shapes(page, explanation)
+
+
+def _add_graph_shapes(page: Page, explanation: Explanation) -> None:
+    page.subsection("Graph-aware shapes")
+    page.text(
+        "The graph term is the sum of these shapes. Each reads a summary of one feature: its mean",
+        "over the node's neighbours, with learned weights, in the feature's own units.",
+        "Each surface also reads the node's own value, and has dots where the data are common. "
+        "What it said of that value alone was moved to the local shape."
+        if GRAPH_PAIR in explanation.shapes["kind"]
+        else DENSITY_READING,
+    )
+    for name, units in parameter_units(explanation.family).items():
+        terms = [t for t in plots.ranked_shapes(explanation, name) if t["kind"][0] in GRAPH_KINDS]
+        if terms:
+            rest = terms[_ALL_LARGE:]
+            page.figure(
+                f"graph_shapes_{name}",
+                plots.shape_panels([(units, term) for term in terms[:_ALL_LARGE]]),
+                f"What the neighbours add to {name}, largest first",
+                units.reading,
+                f"Another {count(len(rest), 'shape')} are drawn only by plot_shapes."
+                if rest
+                else "",
+            )
 
 
 def add_gates(page: Page, explanation: Explanation) -> None:

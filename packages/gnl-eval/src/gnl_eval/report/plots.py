@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gnl_eval.errors import EvalError
-from gnl_eval.explain.decomposition import GRAPH_TERM
+from gnl_eval.explain.decomposition import GRAPH_KINDS, GRAPH_TERM
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import listing, number
 from gnl_eval.explain.units import Units, parameter_units
@@ -126,7 +126,7 @@ def importance_bars(explanation: Explanation) -> Figure:
 
 def _bars(ax: Axes, part: pl.DataFrame) -> None:
     lengths = part["sd"].to_numpy() / (part["sd"].to_numpy().max() or 1.0)
-    colours = [ORANGE if term == GRAPH_TERM else BLUE for term in part["term"]]
+    colours = [ORANGE if kind in GRAPH_KINDS else BLUE for kind in part["kind"]]
     ax.hlines(np.arange(len(part)), 0, lengths, colors=colours, lw=9)
     ax.set_xlim(0, 1)
     for y, (term, sd) in enumerate(part.select("term", "sd").iter_rows()):

@@ -12,6 +12,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
+from gnl_eval.explain.decomposition import GRAPH_PAIR
 from gnl_eval.explain.text import printable
 from gnl_eval.explain.units import Units
 from gnl_eval.report.canvas import (
@@ -225,6 +226,7 @@ def _two_lines(label: str | None, width: int) -> str:
 _DRAW: dict[str, Callable[[Axes, pl.DataFrame, Units], None]] = {
     "categorical": _levels,
     "pair": _surface,
+    GRAPH_PAIR: _surface,
     "node_intercept": _node_values,
     "node_slope": _node_values,
     "node_profile": _profiles,

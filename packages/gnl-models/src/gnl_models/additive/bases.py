@@ -17,6 +17,8 @@ _ROUGHNESS = 300.0
 _SIZE = {"linear": 0.01, "categorical": 2.0, "pair": 5.0, "node_profile": 20.0}
 _SMOOTH_SIZE = 1.0
 _LINE = 1.5
+# Adam moves all weights about equally fast; this factor sets how fast a shape's move eta.
+TABLE_RATE = 0.3
 NODE_INTERCEPT_PRIOR, NODE_SLOPE_PRIOR = 10.0, 200.0
 
 

@@ -1,6 +1,7 @@
 """What a report needs of a freshly fitted additive model: shapes, gates, edges and samples."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ import torch
 
 from gnl_data.config.terms import Term
 from gnl_data.task.task import Task
+from gnl_eval.explain.decomposition import GRAPH_PAIR, GRAPH_SHAPE
 from gnl_eval.explain.explanation import Explanation
 from gnl_models.additive.decompose import decompose
+from gnl_models.additive.graph_shapes import shape_name
 from gnl_models.additive.identify import Identified
 from gnl_models.additive.model import GraphNamlss
 from gnl_models.neural.design import spread_evenly
 from gnl_models.streams.neighbourhoods import INCOMING, LONG_RANGE
+from gnl_models.streams.pooling import Pooling
 
 _TRAINING_CELLS, _TEST_CELLS = 50_000, 80_000
 _SHOWN_HORIZONS, _SHOWN_LONG_RANGE = 3, 3
@@ -43,6 +47,7 @@ def explain_fit(model: GraphNamlss, task: Task, training_rows: int) -> Explanati
         if model.shape and model.shape.outputs[k]
     }
     frames = [pl.DataFrame(columns) for columns in _shape_columns(model, task.panel.nodes, shown)]
+    frames += _graph_shapes(model, shown)
     shapes = pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
     assert design.head.family_name
     return Explanation.build(
@@ -73,6 +78,46 @@ def _shape_columns(
                     if version is not None
                 }
                 yield _drop_unused({**columns, **_grid(model, term, nodes, frozen.share), **values})
+
+
+def _graph_shapes(model: GraphNamlss, shown: list[int]) -> Iterator[pl.DataFrame]:
+    """Graph-aware shapes, over the range that their summaries took in training."""
+    if not model.shape_streams:
+        return
+    design, stream = model.design, model.shape_streams[0]
+    features = list(design.features.features.items())[: design.shared]
+    for position, (horizon, frozen) in enumerate(zip(model.horizons, model.frozen, strict=True)):
+        if stream.sees_self and horizon not in shown:
+            continue
+        tables = np.stack([member.tables for member in frozen.graph_shapes])
+        shares = np.mean([member.share for member in frozen.graph_shapes], axis=0)
+        for (place, k), (j, (name, feature)) in product(
+            enumerate(stream.outputs), enumerate(features)
+        ):
+            reached = np.flatnonzero(shares[place, j].any(axis=0))
+            rows = np.arange(len(design.axes[j].knots) if stream.sees_self else 1)
+            own, at = np.meshgrid(rows, np.arange(reached[0], reached[-1] + 1), indexing="ij")
+            own, at = own.ravel(), at.ravel()
+            values = design.head.unit(k, position) * tables[:, place, j][:, own, at]
+            summary = feature.shown(stream.axes[j].knots)[at]
+            label = f"neighbours' {feature.label}"
+            columns = {"kind": GRAPH_SHAPE, "feature": label, "x": summary}
+            if stream.sees_self:
+                x = feature.shown(design.axes[j].knots)[own]
+                columns = {"kind": GRAPH_PAIR, "feature": feature.label, "x": x}
+                columns |= {"feature2": label, "x2": summary}
+            if len(values) > 1:
+                columns |= {"lower": values.min(axis=0), "upper": values.max(axis=0)}
+            yield pl.DataFrame(
+                {
+                    "parameter": design.head.parameters[k],
+                    "term": shape_name(name),
+                    "horizon": horizon,
+                    "value": values.mean(axis=0),
+                    "share": shares[place, j][own, at],
+                    **columns,
+                }
+            )
 
 
 def _values(
@@ -127,8 +172,16 @@ def _edges(model: GraphNamlss, task: Task) -> pl.DataFrame | None:
         return (
             None if task.graph is None else task.graph.to_frame().with_columns(kind=pl.lit("given"))
         )
+    pools = [
+        pool
+        for stream in model.streams
+        for name, pool in stream.named_modules()
+        if isinstance(pool, Pooling) and "second_pool" not in name
+    ]
+    if not pools:
+        return None
     edges, ids = model.edges, pl.Series(task.panel.nodes, dtype=pl.String)
-    shares = torch.stack([stream.pool.shares() for stream in model.streams]).mean(dim=0)
+    shares = torch.stack([pool.shares() for pool in pools]).mean(dim=0)
     table = pl.DataFrame(
         {
             "source": ids.gather(edges.source),

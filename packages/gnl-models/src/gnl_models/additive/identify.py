@@ -62,7 +62,7 @@ def identify(
     for k, by_node in enumerate(layout.node_intercept):
         table, blocks = shapes[..., k], [block for block in layout.blocks if block.used[k]]
         mains = {block.axes[0]: block for block in blocks if block.term.is_main}
-        free = {j: block for j, block in mains.items() if block.term.kind in _FREE_KINDS}
+        free = free_shapes(layout, k)
         for block in blocks:
             if block.rows.ndim == 2:
                 _purify(block, table, usage.rows, free, levels[..., k] if by_node else None)
@@ -104,21 +104,39 @@ def _purify(
     is_pair = block.term.kind == "pair"
     first, second = (mains.get(block.axes[0]) if is_pair else None), mains.get(block.axes[-1])
     into_first = first is not None or (not is_pair and node_levels is not None)
-    joint = weight[block.rows] / weight[block.rows].sum()
-    joint += _INDEPENDENCE * np.outer(joint.sum(axis=1) + 1e-9, joint.sum(axis=0) + 1e-9)
-    values, down, across = table[:, block.rows], joint.sum(axis=1), joint.sum(axis=0)
-    # Weighted least squares. Solving for the second effect first keeps it small with many nodes.
-    row_means = (values * joint).sum(axis=2) / down * into_first
-    given_row = joint / down[:, None] * into_first
-    by_column = np.zeros((len(table), len(across)))
+    values = table[:, block.rows]
+    by_row, by_column = main_effects(values, weight[block.rows], into_first, second is not None)
     if second is not None:
-        normal = np.eye(len(across)) - (joint.T @ given_row) / across[:, None]
-        right = ((values * joint).sum(axis=1) - row_means @ joint) / across
-        by_column = np.linalg.lstsq(normal, right.T, rcond=1e-9)[0].T
         table[:, second.rows] += by_column
-    by_row = row_means - by_column @ given_row.T
     table[:, block.rows] = values - by_row[:, :, None] - by_column[:, None, :]
     if first is not None:
         table[:, first.rows] += by_row
     elif into_first and node_levels is not None:
         node_levels += by_row
+
+
+def main_effects(
+    values: np.ndarray, weight: np.ndarray, first: bool = True, second: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """The effects of rows and of columns whose sum best fits tables `[member, row, column]`.
+
+    An effect that is not asked for is zero.
+    """
+    joint = weight / weight.sum()
+    joint += _INDEPENDENCE * np.outer(joint.sum(axis=1) + 1e-9, joint.sum(axis=0) + 1e-9)
+    down, across = joint.sum(axis=1), joint.sum(axis=0)
+    # Weighted least squares. Solving for the second effect first keeps it small with many nodes.
+    row_means = (values * joint).sum(axis=2) / down * first
+    given_row = joint / down[:, None] * first
+    by_column = np.zeros((len(values), len(across)))
+    if second:
+        normal = np.eye(len(across)) - (joint.T @ given_row) / across[:, None]
+        right = ((values * joint).sum(axis=1) - row_means @ joint) / across
+        by_column = np.linalg.lstsq(normal, right.T, rcond=1e-9)[0].T
+    return row_means - by_column @ given_row.T, by_column
+
+
+def free_shapes(layout: Layout, parameter: int) -> dict[int, Block]:
+    """By feature, a parameter's one-feature terms that can take up any function of it."""
+    blocks = (block for block in layout.blocks if block.used[parameter])
+    return {block.axes[0]: block for block in blocks if block.term.kind in _FREE_KINDS}

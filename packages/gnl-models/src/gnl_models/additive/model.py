@@ -12,9 +12,11 @@ from torch import Tensor, nn
 from gnl_data.panel import Panel
 from gnl_data.task.task import Task
 from gnl_models.additive.freeze import Frozen, freeze
+from gnl_models.additive.graph_shapes import ShapeStream
 from gnl_models.additive.identify import Identified
 from gnl_models.additive.layout import Layout
 from gnl_models.additive.network import AdditiveNetwork, Tables
+from gnl_models.additive.sizing import make_stream, match_size
 from gnl_models.base import Arrays, Plan, prefixed, under
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import plan_budget
@@ -23,8 +25,8 @@ from gnl_models.neural.model import NeuralModel, load_weights, weights_of
 from gnl_models.neural.trainer import train
 from gnl_models.neural.workers import choose_device
 from gnl_models.streams.neighbourhoods import Neighbourhoods
-from gnl_models.streams.plan import plan_stream
-from gnl_models.streams.stream import Stream, StreamShape
+from gnl_models.streams.plan import plan_stream, stream_notes
+from gnl_models.streams.stream import BaseStream, StreamShape
 
 
 @dataclass(eq=False)
@@ -38,7 +40,7 @@ class GraphNamlss(NeuralModel):
     terms: list[Identified]
     edges: Neighbourhoods | None
     shape: StreamShape | None
-    streams: Sequence[Stream]
+    streams: Sequence[BaseStream]
     frozen: list[Frozen] = field(default_factory=list)
 
     has_stream: ClassVar[bool] = True
@@ -49,13 +51,18 @@ class GraphNamlss(NeuralModel):
         budget, device = plan_budget(task, plan), choose_device(plan.training.device)
         encoder, layout = Encoder(design.axes, device), Layout(design, device)
         edges, shape = plan_stream(task, plan, design, course) if cls.has_stream else (None, None)
+        if edges and shape and shape.is_active and plan.model.stream.matched:
+            shape = match_size(design, edges, shape)
 
         def build() -> AdditiveNetwork:
             if edges and shape and shape.is_active:
-                return AdditiveNetwork(design, layout, cls.build_stream(design, edges, shape))
+                stream = cls.for_training(cls.build_stream(design, edges, shape), edges, plan)
+                return AdditiveNetwork(design, layout, stream)
             return AdditiveNetwork(design, layout, None)
 
         networks, facts = train(build, task, plan, design, course, budget, encoder)
+        if shape and (notes := list(stream_notes(plan, shape))):
+            facts["notes"] = notes
         positions = range(len(task.horizons))
         frozen = [freeze(networks, task, design, course, encoder, k) for k in positions]
         streams = [network.stream for network in networks if network.stream is not None]
@@ -74,9 +81,14 @@ class GraphNamlss(NeuralModel):
         )
 
     @classmethod
-    def build_stream(cls, design: Design, edges: Neighbourhoods, shape: StreamShape) -> Stream:
-        """One member's untrained stream, for fitting and for loading. Subclasses may wrap it."""
-        return Stream(design, edges, shape)
+    def build_stream(cls, design: Design, edges: Neighbourhoods, shape: StreamShape) -> BaseStream:
+        """One member's untrained stream, for fitting and for loading."""
+        return make_stream(design, edges, shape)
+
+    @classmethod
+    def for_training(cls, stream: BaseStream, edges: Neighbourhoods, plan: Plan) -> Any:
+        """What stands in for a member's stream during the fit. Subclasses may wrap it."""
+        return stream
 
     def raw(self, batch: Batch) -> Tensor:
         local = self.tables[batch.horizon].evaluate(self.layout, batch)
@@ -85,6 +97,11 @@ class GraphNamlss(NeuralModel):
     def graph_output(self, batch: Batch) -> Tensor:
         """The members' mean stream output, not yet centred."""
         return torch.stack([stream(batch) for stream in self.streams]).mean(dim=0)
+
+    @property
+    def shape_streams(self) -> list[ShapeStream]:
+        """The members' streams, if the graph term is a sum of graph-aware shapes."""
+        return [stream for stream in self.streams if isinstance(stream, ShapeStream)]
 
     @cached_property
     def tables(self) -> list[Tables]:

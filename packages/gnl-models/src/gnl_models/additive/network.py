@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gnl_models.additive.bases import NODE_INTERCEPT_PRIOR, NODE_SLOPE_PRIOR, term_basis
+from gnl_models.additive.bases import NODE_INTERCEPT_PRIOR, NODE_SLOPE_PRIOR, TABLE_RATE, term_basis
 from gnl_models.additive.layout import Block, Layout
 from gnl_models.neural.axes import Batch
 from gnl_models.neural.design import Design
 from gnl_models.neural.layers import ByHorizon
-from gnl_models.streams.stream import Stream
+from gnl_models.streams.stream import BaseStream
 
-# Adam moves all weights about equally fast; these factors set how fast each kind moves eta.
-_INTERCEPT, _TABLE, _LINE, _NODE, _SLOPE = 1.5, 0.3, 0.6, 0.3, 0.1
+# How fast the other kinds of weight move eta, beside `TABLE_RATE`.
+_INTERCEPT, _LINE, _NODE, _SLOPE = 1.5, 0.6, 0.3, 0.1
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class _Group(nn.Module):
         basis, prior = term_basis(first.term, features, [design.axes[j] for j in first.axes])
         copies = design.nodes if first.term.kind == "node_profile" else 1
         used = np.repeat([block.used for block in blocks], copies, axis=0).ravel()
-        rate = used * (_LINE if first.term.kind == "linear" else _TABLE)
+        rate = used * (_LINE if first.term.kind == "linear" else TABLE_RATE)
         for name, values in (("basis", basis), ("prior", prior), ("rate", rate)):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
         self.monotone = first.term.kind == "monotone"
@@ -71,7 +71,7 @@ class AdditiveNetwork(nn.Module):
     node_rate: Tensor
     slope_rate: Tensor
 
-    def __init__(self, design: Design, layout: Layout, stream: Stream | None) -> None:
+    def __init__(self, design: Design, layout: Layout, stream: BaseStream | None) -> None:
         super().__init__()
         self.layout, self.stream = layout, stream
         self.outputs, nodes, horizons = len(design.terms), design.nodes, design.horizons

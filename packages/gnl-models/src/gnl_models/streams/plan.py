@@ -1,5 +1,8 @@
 """How large a stream a task can afford, and over which neighbourhoods."""
 
+from collections.abc import Iterator
+
+from gnl_data.config.stream import ROLES
 from gnl_data.config.terms import node_intercept
 from gnl_data.task.defaults import RICH
 from gnl_data.task.task import Task
@@ -22,9 +25,10 @@ def plan_stream(
     can_learn = full and task.original.training_cells / design.nodes >= _ROWS_TO_LEARN_EDGES
     long_range = _LONG_RANGE * can_learn if given.long_range is None else given.long_range
     edges = find_neighbourhoods(task, design, course, long_range, _HEADS, second=not long_range)
-    chosen = given.parameters
-    if chosen is None:
-        chosen = tuple(name for name, terms in design.terms.items() if terms)
+    chosen = [name for name, terms in design.terms.items() if terms]
+    if given.parameters is not None:
+        roles = dict(zip(design.terms, ROLES, strict=False))
+        chosen = [name for name in design.terms if {name, roles.get(name)} & set(given.parameters)]
     shape = StreamShape(
         width=given.width or (64 if rich and full else 32),
         learn_weights=can_learn if given.learn_weights is None else given.learn_weights,
@@ -33,5 +37,19 @@ def plan_stream(
         sees_self=given.access == "self",
         outputs=tuple(name in chosen for name in design.terms),
         is_active=bool(chosen) and len(edges.source) > 0,
+        sees_neighbours=given.access != "own",
+        separate=given.sharing == "separate" and len(chosen) > 1,
+        as_shapes=given.injection == "shapes",
     )
     return edges, shape
+
+
+def stream_notes(plan: Plan, shape: StreamShape) -> Iterator[str]:
+    """Where the graph term is not what its name or the settings suggest."""
+    if not shape.sees_neighbours:
+        yield (
+            "The stream saw only each node's own past. Its graph term holds nothing from other "
+            "nodes, and shows what the stream's capacity alone is worth."
+        )
+    if len(shape.outputs) == 1 and "scale" in (plan.model.stream.parameters or ()):
+        yield "The family has a single parameter, so there is no scale to give a graph term."

@@ -17,6 +17,8 @@ from gnl_models.streams.neighbourhoods import LONG_RANGE, Neighbourhoods
 
 # Learned log weights move this many times faster than other weights.
 _EDGE_RATE = 1.5
+# The prior precision of each.
+_EDGE_PRIOR = 0.5
 
 
 def sparse_rows(starts: Tensor, columns: Tensor, values: Tensor, width: int) -> Tensor:
@@ -76,6 +78,12 @@ class Pooling(nn.Module):
         nodes, origins, _ = messages.shape
         pooled = _Pool.apply(messages.reshape(nodes, -1), self.shares(), self)
         return pooled.view(nodes, self.relations, origins, -1).transpose(1, 2).flatten(2)
+
+
+def edge_penalty(pool: nn.Module) -> Tensor | float:
+    """The negative log prior of a pooling's learned weights, if it has any."""
+    logits = getattr(pool, "logits", None)
+    return 0.0 if logits is None else _EDGE_PRIOR * logits.square().sum()
 
 
 def _sum_bags(rows: Tensor, index: Tensor, starts: Tensor, weights: Tensor) -> Tensor:
