@@ -1,0 +1,1 @@
+"""The diffusion study: do simple models beat a GCN, under replication?"""
