@@ -13,7 +13,7 @@ from gnl_models.registry import named_parameters
 def candidate_families(task: Task, config: ModelConfig) -> tuple[list[Family], str]:
     """The named family, checked against the data; or those that `auto` may try, and why."""
     if config.family != "auto":
-        return [_checked(FAMILIES[config.family], task)], ""
+        return [checked(FAMILIES[config.family], task)], ""
     counts, why = are_counts(task)
     # What can be observed at all is a fact of the measurement, so every row bears on it.
     positive = not (task.panel.values <= 0).any()
@@ -26,7 +26,7 @@ def candidate_families(task: Task, config: ModelConfig) -> tuple[list[Family], s
         ]  # No zeros to inflate.
     if not counts and not positive and not (task.training.values <= 0).any():
         why += " Positive families were not tried, since held-out readings reach zero."
-    candidates = [_checked(family, task) for family in possible if wanted <= set(family.names)]
+    candidates = [checked(family, task) for family in possible if wanted <= set(family.names)]
     if not candidates:
         raise ModelError(
             f"{why} None of {', '.join(f.name for f in possible)} has the parameters "
@@ -61,7 +61,8 @@ def are_counts(task: Task) -> tuple[bool, str]:
     )
 
 
-def _checked(family: Family, task: Task) -> Family:
+def checked(family: Family, task: Task, flag: str = "--family") -> Family:
+    """The family, if every reading is possible under it. `flag` is the setting that chose it."""
     panel = task.panel
     if panel.exposure is not None and family.support != "count":
         raise ModelError(f"An exposure needs a count family, not {family.name}. Drop one of them.")
@@ -73,6 +74,6 @@ def _checked(family: Family, task: Task) -> Family:
         raise ModelError(
             f"Node {panel.nodes[node]!r} has {panel.values[row, node]:g} at "
             f"{panel.timeline.label(row)}, but the {family.name} family needs {needs}. "
-            "Give the readings unscaled, name a --missing-value, or change --family."
+            f"Give the readings unscaled, name a --missing-value, or change {flag}."
         )
     return family

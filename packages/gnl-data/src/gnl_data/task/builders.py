@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gnl_data.graph import Graph
+from gnl_data.task.subsample import spread_evenly
 
 _BLOCK = 512
 
@@ -72,6 +73,28 @@ def two_hops(graph: Graph, neighbours: int) -> Graph:
     paths = near @ near
     paths = paths - paths.multiply(graph.matrix() > 0)
     return _strongest(Graph.from_matrix(graph.nodes, paths), neighbours)
+
+
+def far_ring(graph: Graph, neighbours: int) -> Graph:
+    """The best-connected nodes three or four steps away, either way along the edges, all alike."""
+    both = graph.undirected()
+    near = _strongest(both, neighbours // 4).matrix() > 0
+    within_two = (near + two_hops(both, neighbours // 2).matrix() > 0).astype(np.float64)
+    paths = within_two @ within_two
+    paths = paths - paths.multiply(within_two + both.matrix() > 0)
+    ring = _strongest(Graph.from_matrix(graph.nodes, paths), neighbours)
+    return Graph(graph.nodes, ring.source, ring.target, np.ones(len(ring.source)))
+
+
+def all_hops(graph: Graph, neighbours: int) -> Graph:
+    """All nodes that any path leads to, or where they are too many an even sample of them."""
+    from scipy.sparse.csgraph import connected_components  # Slow to import.
+
+    _, part = connected_components(graph.matrix(), directed=False)
+    parts = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
+    pairs = [np.meshgrid(spread_evenly(members, neighbours), members) for members in parts]
+    source, target = (np.concatenate([pair[end].ravel() for pair in pairs]) for end in (0, 1))
+    return Graph(graph.nodes, source, target, np.ones(len(source)))
 
 
 def _strongest(graph: Graph, count: int) -> Graph:

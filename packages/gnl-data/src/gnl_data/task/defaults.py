@@ -23,6 +23,7 @@ from gnl_data.task.usual import MIN_CYCLES, cycle_length
 
 # Readings needed before interactions and per-node curves pay for their variance.
 RICH = 100_000
+_SPARSE_CYCLES = 12
 
 
 def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
@@ -68,6 +69,8 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
     cycles = task.cycles
     lengths = (cycles.day, cycles.week, cycles.season)
     seasons = [round(k) for k in lengths if k and k <= min(LONGEST_REACH, rows / 5)]
+    # Where most counts are zero, one reading of a cycle ago is noise, and so is a few cycles' mean.
+    sparse = counts and np.nanmedian(task.training.values) == 0
     if counts:
         # Small counts are too noisy to difference; their recent means carry the signal.
         names = ["current", *(f"lag_{k + 1}" for k in lags[:2]), *(f"mean_{k}" for k in windows)]
@@ -78,10 +81,11 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
         names += [f"volatility_{k}" for k in windows[:2]]
         if task.training_cells >= RICH:
             names += [f"vs_{end}_{k}" for k in windows[1:2] for end in ("max", "min")]
-    for length in dict.fromkeys(seasons):
+    for length in dict.fromkeys(() if sparse else seasons):
         names += [f"seasonal_gap_{length}", f"seasonal_change_{length}"]
     cycle = cycle_length(cycles, task.period)
-    if cycle and rows >= MIN_CYCLES * cycle and "usual" not in config.omit:
+    needed = _SPARSE_CYCLES if sparse else MIN_CYCLES
+    if cycle and rows >= needed * cycle and "usual" not in config.omit:
         names += ["usual" if counts else "usual_gap", "usual_change"]
         if task.training_cells >= RICH:
             names += ["usual_trend", "usual_spread", f"vs_usual_{long}"]

@@ -31,6 +31,10 @@ class Task:
     period: int | None = None
     refit_of: "Task | None" = None
     subsample: int | None = None
+    groups: tuple[str, ...] | None = None
+    """A label for each node, where the user named groups."""
+    nearby: Graph | None = None
+    """Which nodes are close to each other, where the graph's edges mean something else."""
 
     @classmethod
     def build(cls, panel: Panel, graph: Graph | None, config: TaskConfig) -> "Task":

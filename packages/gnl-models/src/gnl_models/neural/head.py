@@ -117,6 +117,8 @@ class Head:
         self, raw: Tensor, targets: tuple[Tensor, Tensor, Tensor], horizon: int, blend: bool
     ) -> Tensor:
         """The loss of raw outputs `[node, origin, parameter]`, summed over the observed cells."""
+        if raw.ndim == 4:  # Draws lie along a leading axis, and count by their mean loss.
+            return torch.stack([self.loss(each, targets, horizon, blend) for each in raw]).mean()
         cells, y, offset = targets
         # Missing cells go before the loss: masked after it, they would leave NaN gradients.
         eta = list(raw.flatten(0, 1).index_select(0, cells).T.contiguous())

@@ -7,13 +7,23 @@ from typing import Any
 import numpy as np
 
 from gnl_data.graph import Graph
-from gnl_data.task.builders import is_directed, lead_graph, own_surprise, two_hops
+from gnl_data.task.builders import (
+    all_hops,
+    far_ring,
+    is_directed,
+    lead_graph,
+    own_surprise,
+    two_hops,
+)
 from gnl_data.task.task import Task
 from gnl_models.base import Arrays
 from gnl_models.neural.design import Course, Design, spread_evenly
 
 INCOMING, OUTGOING, TWO_HOPS, LONG_RANGE = "incoming", "outgoing", "two hops", "long-range"
-_DERIVED_NEIGHBOURS, _SECOND_NEIGHBOURS = 8, 16
+FAR_RING, ALL_HOPS = "three or four hops", "all hops"
+_DERIVED_NEIGHBOURS, SECOND_NEIGHBOURS, _FAR_NEIGHBOURS = 8, 16, 64
+# All hops hold every connected node while that takes no more edges than this; then a sample.
+_ALL_HOPS_EDGES, _ALL_HOPS_LEAST = 40_000, 32
 _SAMPLE_CELLS = 2_000_000
 
 
@@ -68,16 +78,27 @@ class Neighbourhoods:
 def find_neighbourhoods(
     task: Task, design: Design, course: Course, long_range: int, heads: int, second: bool
 ) -> Neighbourhoods:
-    """The given edges both ways, perhaps their second hop, and `heads` long-range relations."""
+    """The given edges both ways, perhaps their second hop, and `heads` long-range relations.
+
+    For counts, wider rings follow the second hop: a few neighbours' cases say little of a wave.
+    """
     graph = task.graph or _leaders(task, design, course, _DERIVED_NEIGHBOURS)
     graphs = [(INCOMING, graph)]
     if task.graph is not None and is_directed(graph):
         graphs.append((OUTGOING, graph.reversed()))
     if second:
-        graphs += [(TWO_HOPS, two_hops(g, _SECOND_NEIGHBOURS)) for _, g in list(graphs)]
+        graphs += [(TWO_HOPS, two_hops(g, SECOND_NEIGHBOURS)) for _, g in list(graphs)]
+        if design.preparation.scaler.transform == "log_rate":
+            graphs += wide_rings(graph).items()
     if long_range:
         graphs += [(LONG_RANGE, _leaders(task, design, course, long_range))] * heads
     return Neighbourhoods.of(graphs, derived=task.graph is None)
+
+
+def wide_rings(graph: Graph) -> dict[str, Graph]:
+    """The neighbourhoods beyond the second hop, by relation."""
+    sampled = max(_ALL_HOPS_EDGES // len(graph.nodes), _ALL_HOPS_LEAST)
+    return {FAR_RING: far_ring(graph, _FAR_NEIGHBOURS), ALL_HOPS: all_hops(graph, sampled)}
 
 
 def _leaders(task: Task, design: Design, course: Course, count: int) -> Graph:

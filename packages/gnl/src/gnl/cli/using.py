@@ -47,6 +47,7 @@ def predict(
     from gnl_eval.cli import parse_levels
     from gnl_eval.errors import EvalError
     from gnl_eval.files import write_table
+    from gnl_eval.forecast import Forecast
 
     if layout is Format.hubverse and (terms or above is not None or below is not None):
         raise EvalError("A hub table holds only quantiles. Leave out --terms, --above and --below.")
@@ -59,7 +60,8 @@ def predict(
     if layout is Format.hubverse:
         write_table(output, hub_table(run, forecast, levels))
     else:
-        write_table(output, forecast_table(run, forecast, levels, above, below))
+        table = forecast_table(run, forecast, levels, above, below)
+        Forecast(table, forecast.kind).write(output)
     first, last = forecast.table["origin"].min(), forecast.table["origin"].max()
     origins = f"{first!s}" if first == last else f"origins {first!s} to {last!s}"
     note([f"Wrote {len(forecast):,} forecasts from {origins} to {output}."])
