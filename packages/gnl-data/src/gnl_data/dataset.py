@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gnl_data.config.data import DataConfig
+from gnl_data.config.named import NAMED_SETS
 from gnl_data.errors import DataError, listing
 from gnl_data.graph import Graph
 from gnl_data.ids import mismatch_hint, respell
@@ -53,6 +54,8 @@ def load_dataset(
     """
     inputs = Inputs.given(config, frames)
     inputs.config = resolve(inputs.config, inputs.frames)
+    if inputs.config.name and (caveat := NAMED_SETS[inputs.config.name].caveat):
+        inputs.notes.append(caveat)
     add_named_trips(inputs)
     series = read_series(inputs)
     panel = series.panel

@@ -19,6 +19,7 @@ class NamedSet:
     options: dict[str, Any] = field(default_factory=dict)
     fetchable: bool = False
     trips: tuple[str, ...] = ()
+    caveat: str | None = None
 
 
 _BAY: Files = {"graph": ("adj_mx_bay.pkl",), "nodes": ("graph_sensor_locations_bay.csv",)}
@@ -41,7 +42,11 @@ NAMED_SETS = {
         {"missing_value": 0.0},
         fetchable=True,
     ),
-    "pems-bay-63": NamedSet({"series": ("speed.parquet",), **_BAY}, {"missing_value": 0.0}),
+    "pems-bay-63": NamedSet(
+        {"series": ("speed.parquet",), **_BAY},
+        {"missing_value": 0.0},
+        caveat="This is a subset, 63 of PEMS-BAY's 325 sensors, so its scores are not PEMS-BAY's.",
+    ),
     "flu-bybw": NamedSet(_REGIONS, {**_BORDERS, "exposure": "population_2001"}),
     "chickenpox": NamedSet(_REGIONS, {**_BORDERS, "exposure": "population_2016"}),
     "measles": NamedSet(

@@ -22,6 +22,7 @@ from gnl_data.trips.coverage import covered_days, in_clock_change
 from gnl_data.trips.records import Records, open_records
 
 _DAY = timedelta(days=1)
+_KEYS = ("time", "source", "target")
 # Training on so few days would lose too much with its last, unfinished one.
 _FEW_DAYS = 3
 
@@ -104,11 +105,11 @@ def read_trips(sources: Sequence[Any], config: TripsConfig) -> Demand:
             "change there, or the records do not cover the day."
         )
     flows = flows if short else flows.with_columns(time.dt.date())
-    keys, minutes = ("time", "source", "target"), pl.col("seconds") / pl.col("timed") / 60
+    minutes = pl.col("seconds") / pl.col("timed") / 60
     return Demand(
         panel,
-        flows.select(*keys, "trips"),
-        flows.filter(pl.col("timed") > 0).select(*keys, minutes=minutes),
+        flows.select(*_KEYS, "trips"),
+        flows.filter(pl.col("timed") > 0).select(*_KEYS, minutes=minutes),
         int(counts.pickups["rows"].sum()),
         dropped | strays,
         tuple(notes),
@@ -188,12 +189,17 @@ def _known_flows(flows: pl.DataFrame, listed: list[str]) -> tuple[pl.DataFrame, 
             f"{lost:,} trips end in an unknown or unlisted zone. They count as pickups, and give "
             "no edge."
         )
+    flows = flows.filter(known("destination"))
+    # Codes group and sort several times faster than text.
+    ids = pl.Enum(sorted({*flows["origin"].unique(), *flows["destination"].unique()}))
     flows = (
-        flows.filter(known("destination"))
-        .group_by("time", source="origin", target="destination")
+        flows.with_columns(
+            source=pl.col("origin").cast(ids), target=pl.col("destination").cast(ids)
+        )
+        .group_by(_KEYS)
         .agg(pl.col("trips", "timed", "seconds").sum())
     )
-    return flows.sort("time", "source", "target"), notes
+    return flows.sort(_KEYS).cast({"source": pl.String, "target": pl.String}), notes
 
 
 def _panel(

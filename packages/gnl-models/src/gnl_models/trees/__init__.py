@@ -1,0 +1,1 @@
+"""Boosted trees, with messages along the graph and embeddings of it."""
