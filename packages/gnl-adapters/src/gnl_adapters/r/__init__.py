@@ -1,0 +1,1 @@
+"""The R packages gamlss and bamlss, run in a subprocess through files."""
