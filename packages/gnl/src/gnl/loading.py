@@ -9,6 +9,7 @@ from typing import Any
 from gnl.models import MODELS
 from gnl_data.config.run import RunConfig
 from gnl_data.dataset import Dataset, load_dataset
+from gnl_data.groups import groups_of
 from gnl_data.readers.inputs import resolve
 from gnl_data.readers.table import read_table
 from gnl_data.screening.apply import apply_rules
@@ -33,6 +34,8 @@ def load_task(config: RunConfig, frames: Mapping[str, Any] | None = None) -> tup
         task = replace(task, nearby=dataset.nearby.select(task.panel.nodes))
     if settings.derive:
         task = replace(task, graph=derive_graph(task, settings.derive, dataset.forbidden))
+        groups = groups_of(task.panel.nodes, settings.derive.needs, settings.derive.responses)
+        task = replace(task, groups=groups.labels)
     if settings.perturb:
         task = replace(task, graph=perturb(task.graph, settings.perturb, config.training.seed))
         note = f"The graph was damaged on purpose before the fit: {settings.perturb}."

@@ -56,7 +56,8 @@ def fit(
     note(run.record.fit["notes"])
     test = run.record.fit["split"]["test"]
     say(f"Test part, {test['start']} to {test['end']}. {format_scores(run.metrics)}\n")
-    say(f"Wrote {output}. To predict, give it the last {run.history_rows} rows of a series.")
+    hint = f" To predict, give it the last {run.history_rows} rows of a series."
+    say(f"Wrote {output}.{'' if run.model.cannot_predict else hint}")
     if report:
         say(f"Open {output / 'report' / 'report.html'}")
 
