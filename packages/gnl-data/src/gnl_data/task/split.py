@@ -26,7 +26,7 @@ def split_timeline(timeline: Timeline, config: TaskConfig) -> Split:
     except DataError:
         if config.strict_split:
             raise
-        return _split(timeline, TaskConfig(horizon=config.horizon))
+        return _split(timeline, TaskConfig(horizon=config.horizon, back_test=config.back_test))
 
 
 def _split(timeline: Timeline, config: TaskConfig) -> Split:
@@ -64,4 +64,8 @@ def _split(timeline: Timeline, config: TaskConfig) -> Split:
             f"The {'validation' if validation >= test else 'test'} part is empty. --val-start must "
             f"come before --test-start, and --test-end no earlier than that. {span}"
         )
+    if config.back_test:
+        # Lengthen the test part to the longest horizon, as far as training can spare the rows.
+        earlier = max(min(max(config.horizon) - (stop - test), validation - needed), 0)
+        validation, test = validation - earlier, test - earlier
     return Split(range(validation), range(validation, test), range(test, stop))
