@@ -12,6 +12,8 @@ from gnl_eval.kinds.base import computed
 from gnl_eval.kinds.disagreement import disagreement, take
 from gnl_eval.kinds.parametric import FamilyForecast
 
+# The columns in which a model gives the results of `variance_parts`.
+VARIANCE_PARTS = ("aleatoric_variance", "epistemic_variance")
 # The closed form costs the square of the draws; past this many the integral is cheaper.
 _MOST_PAIRED_DRAWS = 100
 # From this close to a level, relative to its tail, one more Newton step comes within 1e-12 of it.

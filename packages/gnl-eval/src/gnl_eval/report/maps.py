@@ -37,15 +37,29 @@ def contribution_maps(
     snapshots = maps["snapshots"]
     figure, (first, *rest) = _map_grid(network, 1 + len(snapshots), 3)
     typical = network.arrange(nodes, maps["typical"])
-    limit = _colour_limit(typical)
-    _nodes(first, network, typical / limit, signed=False)
-    top = effect_text(limit, True) if units.ratio else number(limit, 2)
-    _finish(first, f"{units.parameter}: typical size", ("none", top), signed=False)
+    title = f"{units.parameter}: typical size"
+    _sizes(first, network, typical, _colour_limit(typical), title, bool(units.ratio))
     signed = [network.arrange(nodes, snapshot["values"]) for snapshot in snapshots]
     limit = max(map(_colour_limit, signed))  # one scale, so that a calm time looks calm
     for ax, snapshot, values in zip(rest, snapshots, signed, strict=True):
         title = f"{snapshot['label']} at {snapshot['time'][:16]}"
         _signed(ax, network, values, limit, title, bool(units.ratio))
+    return figure
+
+
+def interval_maps(
+    network: Network, typical: pl.DataFrame, snapshot: pl.DataFrame, ratio: bool
+) -> Figure:
+    """For a map of sizes and a signed one, each node's `lower` and `upper` end, and their gap."""
+    figure, axes = _map_grid(network, 6, 3)
+    rows = (("typical size", typical, _sizes, axes[:3]), ("strongest", snapshot, _signed, axes[3:]))
+    for label, table, draw, (left, middle, right) in rows:
+        nodes = table["node"].to_list()
+        lower, upper = (network.arrange(nodes, table[end].to_list()) for end in ("lower", "upper"))
+        limit, width = max(_colour_limit(lower), _colour_limit(upper)), upper - lower
+        draw(left, network, lower, limit, f"{label}: lower end", ratio)
+        draw(middle, network, upper, limit, f"{label}: upper end", ratio)
+        _sizes(right, network, width, _colour_limit(width), f"{label}: width", ratio)
     return figure
 
 
@@ -103,6 +117,14 @@ def _map_grid(network: Network, panels: int, columns: int) -> tuple[Figure, list
 def _colour_limit(values: np.ndarray) -> float:
     """Where the colours saturate, so that one extreme node doesn't bleach a large map."""
     return float(np.nanquantile(np.abs(values), 0.99, method="higher")) or 1.0
+
+
+def _sizes(
+    ax: Axes, network: Network, values: np.ndarray, limit: float, title: str, ratio: bool
+) -> None:
+    _nodes(ax, network, values / limit, signed=False)
+    top = effect_text(limit, True) if ratio else number(limit, 2)
+    _finish(ax, title, ("none", top), signed=False)
 
 
 def _signed(

@@ -1,2 +1,136 @@
-def add_findings(page, evidence):
-    pass
+"""The findings of the Bayesian study: what a posterior gains, and how wide it is."""
+
+from statistics import fmean
+
+import polars as pl
+
+from gnl_eval.explain import mixture
+from gnl_eval.explain.text import Table, listing, number
+from gnl_eval.gate.evidence import Contrast, Evidence
+from gnl_eval.kinds.mixture import VARIANCE_PARTS
+from gnl_eval.report import contrasts
+from gnl_eval.report.page import Page
+from gnl_eval.report.sections.uncertainty import EPISTEMIC_READING
+from gnl_eval.report.studies.twins import twin
+from gnl_eval.report.studies.words import change, compare, reading
+from gnl_eval.runs.layout import SavedRun
+
+
+def add_findings(page: Page, evidence: Evidence) -> None:
+    """Each mixture against the same model with point weights, and against no graph."""
+    drawn = {
+        arm: runs
+        for arm, by_seed in evidence.runs.items()
+        if (runs := [run for run in by_seed.values() if run.extra(mixture.GATE_DRAWS) is not None])
+    }
+    points, locals_ = (
+        {
+            f"{arm} against {other}": (arm, other)
+            for arm in drawn
+            if (other := twin(evidence, arm, m))
+        }
+        for m in ("graph_namlss", "namlss")
+    )
+    compared, problems = compare(evidence, points | locals_)
+    page.text(
+        evidence.bundle.contract.get("question") or "",
+        "Does averaging over draws of the graph term beat one estimate of it, on the test part?",
+    )
+    verdicts = {points[name][0]: reading(compared[name]) for name in points if name in compared}
+    splits = {arm: _split(runs) for arm, runs in drawn.items()}
+    shares = [f"{mixture.share_text(split['share'])} for {arm}" for arm, split in splits.items()]
+    page.answer(
+        _lead(verdicts),
+        f"The epistemic share of the variance is {listing(shares)}." if shares else "",
+    )
+    page.bullets([*(_sentence(*(points | locals_)[n], c) for n, c in compared.items()), *problems])
+    if against := {points[name][0]: compared[name] for name in points if name in compared}:
+        page.figure(
+            "differences",
+            contrasts.forest(against, {}),
+            "Each mixture minus the same model with one estimate of the graph term",
+            "The dot is the mean over seeds, the bar its 95% block-bootstrap interval over time,",
+            "and the ticks the seeds.",
+        )
+    if drawn:
+        _add_variance(page, splits)
+        _add_gates(page, drawn)
+
+
+def _lead(verdicts: dict[str, str]) -> str:
+    if not verdicts:
+        return "There is no mixture to compare with its point estimate."
+    better = [arm for arm, verdict in verdicts.items() if verdict == "better"]
+    if not better:
+        return "No: no mixture has a clearly better CRPS."
+    others = [arm for arm in verdicts if arm not in better]
+    return f"Only for {listing(better)}, not for {listing(others)}." if others else "Yes, by CRPS."
+
+
+def _sentence(arm: str, other: str, contrast: Contrast) -> str:
+    sentence = f"Against {other}, {arm} is {reading(contrast)} ({change(contrast)})."
+    if "nll" in contrast.scores:
+        sentence += f" In likelihood it is {reading(contrast, 'nll')} ({change(contrast, 'nll')})."
+    return sentence
+
+
+def _split(runs: list[SavedRun]) -> dict[str, float]:
+    each = [mixture.variance_split(run.table("forecast", [*VARIANCE_PARTS])) for run in runs]
+    means = {name: fmean(split[name] for split in each) for name in each[0]}
+    return means | {"cells": runs[0].document("fit")["training_cells"]}
+
+
+def _add_variance(page: Page, splits: dict[str, dict[str, float]]) -> None:
+    page.section("Aleatoric and epistemic variance")
+    ordered = sorted(splits.items(), key=lambda item: item[1]["cells"])
+    few, many, trend = ordered[0][1], ordered[-1][1], ""
+    if few["cells"] < many["cells"]:
+        verb = "shrinks" if many["epistemic"] < few["epistemic"] else "does not shrink"
+        trend = (
+            f"The epistemic variance {verb} as the data grow: it is {number(few['epistemic'], 3)} "
+            f"with {few['cells']:,} training cells, and {number(many['epistemic'], 3)} with "
+            f"{many['cells']:,}."
+        )
+    page.text(trend, "These are means over the test cells and the seeds.", EPISTEMIC_READING)
+    rows = [
+        (
+            arm,
+            f"{split['cells']:,}",
+            *(number(split[part], 3) for part in ("aleatoric", "epistemic")),
+            *(mixture.share_text(split[share]) for share in ("share", "high")),
+        )
+        for arm, split in ordered
+    ]
+    header = ("arm", "training cells", "aleatoric", "epistemic", "epistemic share")
+    page.table(Table((*header, "its 99th percentile"), rows))
+
+
+def _add_gates(page: Page, drawn: dict[str, list[SavedRun]]) -> None:
+    page.section("Gates")
+    rows, apart, groups = [], 0, 0
+    for arm, runs in drawn.items():
+        tables = {run.document("fit")["seed"]: run.extra(mixture.GATE_DRAWS) for run in runs}
+        ranges = []
+        for seed, table in tables.items():
+            assert table is not None
+            first = table.filter(pl.col("horizon") == pl.col("horizon").min())
+            gates = mixture.gate_intervals(first)
+            rows += [(arm, str(seed), *row) for row in gates.rows]
+            ranges.append(mixture.gate_ranges(first))
+        if len(runs) > 1:
+            gaps = (
+                pl.concat(ranges).group_by("parameter").agg(gap=pl.max("lower") > pl.min("upper"))
+            )
+            apart, groups = apart + int(gaps["gap"].sum()), groups + len(gaps)
+    page.text(
+        "A gate is the spread of the graph term on the training cells, here in each draw.",
+        f"For {apart} of {groups} gates, the seeds' intervals have no value in common."
+        if groups
+        else "",
+        "An interval covers one fit's doubt about its stream, not how another fit would share "
+        "the effect between the local and the graph terms."
+        if apart
+        else "",
+        "For a run's maps with their intervals, call gnl report on its folder.",
+    )
+    page.table(Table(("arm", "seed", *gates.header), rows))

@@ -1,2 +1,260 @@
-def add_findings(page, evidence):
-    pass
+"""The findings of the structure study: the placebo, damaged graphs, and uncertain edges."""
+
+from itertools import combinations
+from statistics import fmean
+from typing import Any
+
+import polars as pl
+
+from gnl_eval.explain import damage, mixture
+from gnl_eval.explain.text import listing, percent
+from gnl_eval.gate.evidence import Contrast, Evidence
+from gnl_eval.report import contrasts
+from gnl_eval.report.damage import damage_curves, worst_levels
+from gnl_eval.report.page import Page
+from gnl_eval.report.sections.robustness import GATES_AT_PREDICTION
+from gnl_eval.report.studies.twins import twin
+from gnl_eval.report.studies.words import change, compare, main_score, reading
+from gnl_eval.runs.layout import SavedRun
+from gnl_eval.runs.record import fair_coverage
+
+_ENDS = ["source", "target"]
+_MODEL = "graph_namlss"
+
+
+def add_findings(page: Page, evidence: Evidence) -> None:
+    """Say first whether the graph effect shrinks under the placebo."""
+    configs = evidence.bundle.contract["arms"]
+    own = [arm for arm, config in configs.items() if config["model"]["name"] == _MODEL]
+    intact = next((arm for arm in own if not configs[arm]["task"]["perturb"]), None)
+    damaged = {
+        arm: how
+        for arm in own
+        if (how := configs[arm]["task"]["perturb"])
+        and intact
+        and twin(evidence, arm, perturb=None) == intact
+    }
+    local = twin(evidence, intact, "namlss") if intact else None
+    page.text(
+        evidence.bundle.contract.get("question") or "",
+        "Does the graph's effect shrink when its edges are shuffled, with every degree kept?",
+    )
+    _add_placebo(page, evidence, intact, local, damaged)
+    if intact and evidence.runs[intact]:
+        no_graph = _no_graph(evidence, intact, local)
+        _add_refits(page, evidence, intact, damaged, no_graph)
+        _add_predictions(page, evidence.runs[intact], no_graph)
+    _add_edges(page, evidence, intact)
+
+
+def _add_placebo(
+    page: Page,
+    evidence: Evidence,
+    intact: str | None,
+    local: str | None,
+    damaged: dict[str, dict[str, Any]],
+) -> None:
+    shuffles = [arm for arm, how in damaged.items() if how["kind"] == damage.PLACEBO]
+    if not (intact and local and shuffles):
+        needs = f"{_MODEL} on the graph and on its shuffle, and namlss, with the same settings."
+        page.answer("There is no placebo test.", f"That takes three arms: {needs}")
+        return
+    placebo = max(shuffles, key=lambda arm: damaged[arm]["level"])
+    pairs = {
+        "Against no graph, the real one": (intact, local),
+        "Against no graph, the shuffled one": (placebo, local),
+        "Against the real graph, the shuffled one": (placebo, intact),
+    }
+    compared, problems = compare(evidence, pairs)
+    if problems:
+        page.answer("The placebo test is incomplete.")
+    else:
+        page.answer(*_verdict(*compared.values()))
+        problems = _cautions(*(next(iter(evidence.runs[a].values())) for a in (intact, placebo)))
+    page.bullets([*(f"{n} is {reading(c)} ({change(c)})." for n, c in compared.items()), *problems])
+
+
+def _verdict(real: Contrast, placebo: Contrast, gap: Contrast) -> list[str]:
+    if reading(real) != "better":
+        return ["There is no graph effect to shrink.", "The real graph is no clear gain over none."]
+    name = main_score(real)
+    left = placebo.scores[name].mean / real.scores[name].mean
+    if left > 0:
+        kept = f"The shuffled graph gains {percent(left, 0)} as much as the real one."
+    else:
+        kept = "The shuffled graph gains nothing over having none."
+    if reading(gap) != "worse":
+        return ["No: the graph effect does not clearly shrink under the placebo.", kept]
+    rest = "So some of the gain needs only other nodes' data, whichever they are."
+    lead = "Yes: the graph effect shrinks under the placebo."
+    return [lead, kept, rest if reading(placebo) == "better" else ""]
+
+
+def _cautions(intact: SavedRun, placebo: SavedRun) -> list[str]:
+    """What could make the placebo no placebo."""
+    real, shuffled = _given_edges(intact), _given_edges(placebo)
+    if not len(real):
+        return []
+    common = len(real.join(shuffled, on=_ENDS)) / len(real)
+    cautions = [f"The shuffled graph still has {percent(common, 0)} of the real edges."]
+    if common > 0.5:
+        cautions[0] += " The graph is too dense for a shuffle to change much but its weights."
+    if "learned" in placebo.table("edges")["kind"]:
+        cautions.append(
+            "These models also learn long-range neighbours, which can find the real edges again "
+            "and undo the placebo. Use recipe: plain, or --long-range 0."
+        )
+    return cautions
+
+
+def _given_edges(run: SavedRun) -> pl.DataFrame:
+    return run.table("edges").filter(pl.col("kind") != "learned").select(_ENDS)
+
+
+def _no_graph(evidence: Evidence, intact: str, local: str | None) -> dict[str, float]:
+    """The changes that doing without the graph makes."""
+    scores = compare(evidence, {"": (local, intact)} if local else {})[0]
+    return {
+        f"{name}_change": each.mean if name == "nll" else each.relative(each.mean)
+        for contrast in scores.values()
+        for name, each in contrast.scores.items()
+    }
+
+
+def _add_refits(
+    page: Page,
+    evidence: Evidence,
+    intact: str,
+    damaged: dict[str, dict[str, Any]],
+    no_graph: dict[str, float],
+) -> None:
+    if not damaged:
+        return
+    page.section("Refitted on a damaged graph")
+    names = {f"{how['kind']} {how['level']:g}": (arm, intact) for arm, how in damaged.items()}
+    compared, problems = compare(evidence, names)
+    if compared:
+        worse = [name for name, contrast in compared.items() if reading(contrast) == "worse"]
+        others = [name for name in compared if name not in worse]
+        page.text(
+            f"The fit is clearly worse after {listing(worse, 12)}." if worse else "",
+            f"It is not clearly worse after {listing(others, 12)}." if others else "",
+            "Each seed damages the graph differently.",
+        )
+        arms = {intact: {"kind": damage.INTACT, "level": 0.0}}
+        arms |= {names[name][0]: damaged[names[name][0]] for name in compared}
+        rows = [
+            {**how, "seed": seed, **_refit_row(run)}
+            for arm, how in arms.items()
+            for seed, run in evidence.runs[arm].items()
+        ]
+        gates = (
+            "A gate is a size, not evidence, but a fit has no use for neighbours that say little."
+        )
+        _add_curves(page, "refit", "Damage before the fit", pl.from_dicts(rows), no_graph, gates)
+        page.figure(
+            "differences",
+            contrasts.forest(compared, {}),
+            "Each damaged graph minus the real one",
+            "The dot is the mean over seeds, the bar its 95% block-bootstrap interval over time,",
+            "and the ticks the seeds. Intervals are not widened for the number of arms.",
+        )
+    page.bullets(problems)
+
+
+def _refit_row(run: SavedRun) -> dict[str, Any]:
+    metrics, gates = run.document("metrics"), run.document("graph_gates")
+    return {
+        "edges": len(_given_edges(run)),
+        **{name: metrics[name] for name in ("nll", "crps", "mae")},
+        "coverage": fair_coverage(metrics),
+        **{damage.GATE + name: row[min(row, key=int)] for name, row in gates.items()},
+    }
+
+
+def _add_predictions(page: Page, runs: dict[int, SavedRun], no_graph: dict[str, float]) -> None:
+    tables = [
+        table.with_columns(seed=seed)
+        for seed, run in runs.items()
+        if (table := run.extra(damage.ROBUSTNESS)) is not None
+    ]
+    if not tables:
+        return
+    rows = pl.concat(tables, how="diagonal_relaxed")
+    page.section("Damaged after the fit")
+    page.text(
+        f"Without refitting, {listing(worst_levels(damage.changes(rows)))}.",
+        f"The model that was fitted to the real graph forecast the same {rows['n'][0]:,} test",
+        "cells on each damaged one. Above the dashed line, it would be better off with no graph.",
+    )
+    _add_curves(page, "prediction", "Damage at prediction", rows, no_graph, GATES_AT_PREDICTION)
+
+
+def _add_curves(
+    page: Page, name: str, title: str, rows: pl.DataFrame, no_graph: dict[str, float], gates: str
+) -> None:
+    rows = damage.changes(rows)
+    page.figure(
+        f"damage_{name}",
+        damage_curves(rows, no_graph),
+        title,
+        "Lines are means over the seeds, and ticks the seeds.",
+        damage.LEVEL_READING,
+        gates,
+    )
+    page.table(damage.damage_table(rows))
+
+
+def _add_edges(page: Page, evidence: Evidence, intact: str | None) -> None:
+    """The arms that learn a probability for each edge."""
+    learned = {
+        arm: tables
+        for arm, runs in evidence.runs.items()
+        if (
+            tables := [
+                t for r in runs.values() if (t := r.extra(mixture.EDGE_PROBABILITIES)) is not None
+            ]
+        )
+    }
+    if not learned:
+        return
+    page.section("A probability for each edge")
+    real = next((_given_edges(run) for run in evidence.runs.get(intact or "", {}).values()), None)
+    for arm, tables in learned.items():
+        fixed = twin(evidence, arm, _MODEL)
+        compared, problems = compare(evidence, {fixed: (arm, fixed)} if fixed else {})
+        page.subsection(arm)
+        page.bullets(
+            [
+                *(f"Against {n}, it is {reading(c)} ({change(c)})." for n, c in compared.items()),
+                *problems,
+                f"{mixture.edge_reading(tables[0])} That is the first seed.",
+                *_agreement(tables),
+                *([] if real is None else _planted(tables, real)),
+            ]
+        )
+
+
+def _agreement(tables: list[pl.DataFrame]) -> list[str]:
+    """Whether seeds that had the same edges agree on them."""
+    pairs = [a.join(b, on=_ENDS) for a, b in combinations(tables, 2)]
+    if not pairs or any(len(pair) != len(tables[0]) for pair in pairs):
+        return []
+    correlation = pl.corr("probability", "probability_right", method="spearman").fill_nan(0)
+    mean = fmean(pair.select(correlation).item() or 0 for pair in pairs)
+    return [f"Between seeds, the probabilities have a rank correlation of {mean:.2f}."]
+
+
+def _planted(tables: list[pl.DataFrame], real: pl.DataFrame) -> list[str]:
+    """Whether the edges that the damage made up were found out."""
+    edges = pl.concat(tables).join(real.with_columns(real=True), on=_ENDS, how="left")
+    edges = edges.with_columns(pl.col("real").fill_null(False), rank=pl.col("probability").rank())
+    true, false = edges.filter(real=True), edges.filter(real=False)
+    if not (len(true) and len(false)):
+        return []
+    above = (fmean(true["rank"]) - (len(true) + 1) / 2) / len(false)
+    means = [percent(fmean(part["probability"]), 0) for part in (true, false)]
+    return [
+        f"Real edges have a mean probability of {means[0]}, and made-up ones of {means[1]}. A real "
+        f"one is the likelier in {percent(above, 0)} of the pairs, where chance would give 50%."
+    ]

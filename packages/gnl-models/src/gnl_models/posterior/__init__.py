@@ -1,0 +1,1 @@
+"""Graph terms that are uncertain, in their weights or in their edges."""
