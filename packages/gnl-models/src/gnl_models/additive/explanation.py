@@ -20,7 +20,7 @@ from gnl_models.neural.design import spread_evenly
 from gnl_models.streams.neighbourhoods import INCOMING, LONG_RANGE
 from gnl_models.streams.pooling import Pooling
 
-_TRAINING_CELLS, _TEST_CELLS = 50_000, 80_000
+_TRAINING_CELLS, TEST_CELLS = 50_000, 80_000
 _SHOWN_HORIZONS, _SHOWN_LONG_RANGE = 3, 3
 
 
@@ -36,7 +36,7 @@ def explain_fit(model: GraphNamlss, task: Task, training_rows: int) -> Explanati
         training.append(
             decompose(model, inputs, spread_evenly(origins, design.nodes, _TRAINING_CELLS), horizon)
         )
-        origins = spread_evenly(task.origins("test", horizon), design.nodes, _TEST_CELLS)
+        origins = spread_evenly(task.origins("test", horizon), design.nodes, TEST_CELLS)
         test.append(decompose(model, inputs, origins, horizon))
     gates = {
         name: {

@@ -27,7 +27,9 @@ from gnl_models.streams.stream import BaseStream, StreamShape
 
 # The bound on a neighbour's log weight, which keeps the sums of weights within float32.
 _MOST_ATTENTION = 8.0
-_RELATION_PRIOR = 0.5
+# A relation's log weight has this prior precision. It moves faster than other weights, since a
+# shape cannot form until its summary has settled.
+_RELATION_PRIOR, _RELATION_RATE = 0.5, 3.0
 
 
 def shape_name(feature: str) -> str:
@@ -52,7 +54,7 @@ class _Summaries(nn.Module):
         hidden = self.mix(self.encode(states).add_(self.sender).relu_()).relu_()
         weight = self.attention(hidden, horizon).clamp(-_MOST_ATTENTION, _MOST_ATTENTION).exp()
         pooled = self.pool(torch.cat([weight * values, weight], dim=-1)).flatten(0, 1)
-        by_relation = self.relations(horizon).softmax(dim=0).repeat(1, 2)
+        by_relation = (_RELATION_RATE * self.relations(horizon)).softmax(dim=0).repeat(1, 2)
         # As one product with diagonal blocks, which is faster than multiplying and summing.
         total, mass = (by_relation.diag_embed().flatten(0, 1).T @ pooled.T).chunk(2)
         return total / mass.clamp(min=1e-12)  # A node with no neighbours gets the feature's mean.
@@ -60,7 +62,7 @@ class _Summaries(nn.Module):
     def penalty(self) -> Tensor:
         layers = (self.encode.weight, self.mix.weight, self.attention.matrix.values)
         total = WEIGHT_PRIOR * torch.cat([layer.flatten() for layer in layers]).square().sum()
-        total = total + _RELATION_PRIOR * self.relations.values.square().sum()
+        total = total + _RELATION_PRIOR * (_RELATION_RATE * self.relations.values).square().sum()
         return total + edge_penalty(self.pool)
 
 
