@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import Linear, SimpleConv
 
 from gnl_data.panel import Panel
 from gnl_data.task.task import Task
+from gnl_models.additive.surrogate import surrogate_fit
 from gnl_models.base import Arrays, Plan, prefixed, under
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import plan_budget
@@ -109,6 +111,12 @@ class Gnn(NeuralModel):
 
     def raw(self, batch: Batch) -> Tensor:
         return torch.stack([network(batch)[0] for network in self.networks]).mean(dim=0)
+
+    def findings(self, task: Task) -> dict[str, pl.DataFrame]:
+        if self.design.head.family is None:
+            return {}
+        table = surrogate_fit(self, self.edges, task, by_node=self.size["embed"])
+        return {} if table is None else {"surrogate": table}
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         (design, design_arrays), (edges, edge_arrays) = self.design.state(), self.edges.state()
