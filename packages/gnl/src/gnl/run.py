@@ -1,6 +1,7 @@
 """A fitted model with its results: fresh from `fit`, or opened with `load`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -152,6 +153,11 @@ class Run:
         )
         config = self._data.model_copy(update={role: str(path) for role, path in paths.items()})
         like, rules = self._saved.series, self._saved.extras.get("rules")
+        if exposure is not None:
+            if like.exposure is None:
+                raise DataError("The model was fitted without an exposure. Leave --exposure out.")
+            # Marked as changing, the exposure of the fit cannot stand in for the one that is given.
+            like = replace(like, exposure=replace(like.exposure, known_ahead=True))
         return load_screened_panel(config, frames, like=like, future=future, rules=rules)
 
 

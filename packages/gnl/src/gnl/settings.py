@@ -9,6 +9,7 @@ from gnl_data.config.data import DataConfig
 from gnl_data.config.diffusion import DiffusionConfig
 from gnl_data.config.load import merge, read_yaml, validate
 from gnl_data.config.model import ModelConfig, TrainingConfig
+from gnl_data.config.named import NAMED_SETS
 from gnl_data.config.run import RunConfig
 from gnl_data.config.stream import StreamConfig
 from gnl_data.config.study import StudyConfig
@@ -173,7 +174,8 @@ def _with_options(
                 k: v for k, v in content.get("task", {}).items() if k not in _BOUNDARIES
             }
         elif "test_end" not in given and any(getattr(config.task, key) for key in _BOUNDARIES):
-            content = merge(content, {"task": {"strict_split": False}})
+            own = NAMED_SETS[given["data"]].split if given.get("data") in NAMED_SETS else {}
+            content = merge(content, {"task": {"strict_split": False, **own}})
     for option, value in given.items():
         if option not in OPTIONS:
             raise DataError(f"There is no option {option!r}. {suggestion(option, OPTIONS)}")

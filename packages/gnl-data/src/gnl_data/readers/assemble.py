@@ -124,8 +124,9 @@ def _exposure_like(
         exposure = exposure_table(inputs.table("exposure"), series.panel, inputs.config)
     if exposure is None and changes:
         raise DataError(
-            f"{series.source}: the model's exposure, {inputs.config.exposure or 'a frame'}, "
-            "changes over time. Give it for these rows too."
+            f"{series.source}: the model needs the exposure of these rows, and "
+            f"{inputs.config.exposure or 'it'} is neither a column here nor a file. "
+            "Give it with --exposure."
         )
     if exposure is None:
         return like
