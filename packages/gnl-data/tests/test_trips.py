@@ -86,9 +86,12 @@ def test_each_dropped_row_has_one_reason():
     assert "unknown or unlisted zone" in demand.notes[0]
 
 
-def test_a_stray_year_goes_even_among_few_trips():
-    demand = read(with_rows(records(trips=12), {PICKUP: datetime(2009, 1, 1)}))
-    assert demand.panel.values.sum() == 12
+@pytest.mark.parametrize(
+    ("trips", "stray"), [(12, datetime(2009, 1, 1)), (300, datetime(2023, 1, 20))]
+)
+def test_a_stray_goes_even_among_few_trips(trips, stray):
+    demand = read(with_rows(records(trips=trips), {PICKUP: stray}))
+    assert demand.panel.values.sum() == trips
     assert demand.panel.timeline.length <= 6 * 48
 
 
@@ -119,6 +122,14 @@ def test_text_files_read_as_the_frame_does(tmp_path, name, options):
     np.testing.assert_array_equal(ours.panel.values, truth.panel.values)
     assert_frame_equal(ours.travel_times, truth.travel_times)
     assert ours.dropped == truth.dropped
+
+
+def test_zones_as_pandas_writes_them(tmp_path):
+    trips = with_rows(records(trips=600), {"PULocationID": 264}, {"PULocationID": None})
+    trips.cast({"PULocationID": pl.Float64}).write_csv(tmp_path / "a.csv", null_value="NaN")
+    demand = read(tmp_path / "a.csv")
+    assert demand.panel.nodes == ("1", "2", "3", "4")
+    assert demand.dropped == {"unknown pickup zone": 2}
 
 
 def test_files_of_both_colours_add_up_and_a_month_between_them_is_missing(tmp_path):

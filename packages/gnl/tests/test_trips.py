@@ -91,7 +91,7 @@ def test_trips_after_the_boundary_change_no_edge_weight_or_embedding(tmp_path, e
 
 def test_the_study_reports_a_planted_gain_and_survives_lost_runs(tmp_path):
     config = yaml.safe_load(shipped_configs()["taxi_demand"].read_text())
-    config["base"]["model"] = {"trees": TREES | {"nearest": 0}}
+    config["base"]["model"] |= {"trees": TREES | {"nearest": 0}}
     config["base"]["training"] = {"steps": 20, "members": 1, "refit": "none"}
     options = prepare_trips(trips_of(), tmp_path / "data", graph_before="2023-01-09").options
     study = tmp_path / "study"

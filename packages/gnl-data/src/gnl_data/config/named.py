@@ -12,13 +12,15 @@ Files = dict[str, tuple[str, ...]]
 class NamedSet:
     """For each role, the file names to look for, best first; and the reading options.
 
-    A set with `trips` has no series or graph on disk: they are counted from that file.
+    A set with `trips` has no series or graph on disk: they are counted from that file. Its
+    `split` takes the place of boundaries that a config has for another set.
     """
 
     files: Files
     options: dict[str, Any] = field(default_factory=dict)
     fetchable: bool = False
     trips: tuple[str, ...] = ()
+    split: dict[str, str] = field(default_factory=dict)
     caveat: str | None = None
 
 
@@ -63,7 +65,12 @@ NAMED_SETS = {
         {"missing_value": "none"},
         trips=("od_30min_2019-01.csv.gz",),
     ),
-    "taxi-green": NamedSet({}, {"missing_value": "none"}, trips=("trips.parquet",)),
+    "taxi-green": NamedSet(
+        {},
+        {"missing_value": "none"},
+        trips=("trips.parquet",),
+        split={"val_start": "2023-01-19", "test_start": "2023-01-21", "test_end": "2023-01-24"},
+    ),
 }
 
 

@@ -9,11 +9,14 @@ import polars as pl
 
 from gnl_data.errors import DataError
 from gnl_data.readers.frames import frame_table
+from gnl_data.readers.numbers import blank_missing
 from gnl_data.times import DAY, SECOND
 from gnl_data.trips.records import Records, reading
 
 # Outside these a meter was started by mistake, or left running.
 _PLAUSIBLE_SECONDS = (60, 3 * 3600)
+# Fewer times may fall on a coarse grid by chance.
+_TELLING_TIMES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,8 @@ def _count(
 
 def _zones(records: Records, cells: pl.Series) -> pl.Series:
     distinct = cells.drop_nulls().unique()
-    ids = frame_table(distinct.to_frame(), records.source).text(0)
+    text = blank_missing(frame_table(distinct.to_frame(), records.source).text(0))
+    ids = text.str.replace(r"^(\d+)\.0$", "${1}")  # pandas writes 4.0 in a column with gaps.
     known = [None if zone in records.unknown else zone for zone in ids]
     zones = pl.Series([*known, None], dtype=pl.String)
     at = cells.replace_strict(distinct, range(len(distinct)), default=len(distinct))
@@ -80,7 +84,7 @@ def _check_step(source: str, times: pl.Series, step: timedelta) -> None:
     """Counts cannot be shared out among slots that cut across their own."""
     ticks = times.drop_nulls().unique().sort().dt.epoch("us").to_numpy()
     gaps, repeats = np.unique(np.diff(ticks), return_counts=True)
-    if not len(gaps):
+    if len(ticks) < _TELLING_TIMES:
         return
     usual = int(np.gcd(gaps[repeats.argmax()], DAY))
     regular = (ticks % usual == 0).mean() > 0.99

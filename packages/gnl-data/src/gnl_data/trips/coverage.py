@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-# Days further apart than this belong to separate stretches of the records.
-_GAP_DAYS = 31
-# A stretch is real if it has this many busy days, or this share of all trips.
+# A gap parts two stretches of the records if this many trips were due in it, within these days.
+_GAP_TRIPS, _GAP_DAYS = 300, (7, 31)
+# A stretch is real if it has this many busy days, this share of all trips, or one large day's.
 _STRETCH_DAYS, _STRETCH_SHARE = 7, 0.2
 # A day is busy from this share of a typical day's trips.
 _BUSY_SHARE = 0.01
@@ -34,13 +34,15 @@ def _covered(daily: pl.DataFrame, through: date | None = None) -> pl.Series:
     typical = sizes[np.searchsorted(np.cumsum(sizes), sizes.sum() / 2)]
     least = int(typical * _BUSY_SHARE)
     days, trips = days[trips >= least], trips[trips >= least]
-    stretch = np.r_[0, np.cumsum(np.diff(days).astype(np.int64) > _GAP_DAYS)]
+    gap = np.clip(_GAP_TRIPS / typical, *_GAP_DAYS)
+    stretch = np.r_[0, np.cumsum(np.diff(days).astype(np.int64) > gap)]
     totals = np.bincount(stretch, trips)
     real = (np.bincount(stretch) >= _STRETCH_DAYS) | (totals >= _STRETCH_SHARE * totals.sum())
+    real |= totals >= max(typical / 2, _GAP_TRIPS)
     real[totals.argmax()] = True
     stretches = [days[stretch == each] for each in np.flatnonzero(real)]
     if not least:  # Trips are so few that a day without any is plausible.
-        if through and (through - stretches[-1][-1].item()).days <= _GAP_DAYS:
+        if through and (through - stretches[-1][-1].item()).days <= gap:
             stretches[-1] = np.array([stretches[-1][0], np.datetime64(through) - 1])
         stretches = [np.arange(each[0], each[-1] + 1) for each in stretches]
     return pl.Series("day", np.concatenate(stretches))

@@ -96,18 +96,20 @@ def _lead(roles: _Roles, contrasts: dict[Pair, Contrast], plain: str | None) -> 
     if not tested:
         return "There is nothing to compare."
 
-    def helps(pair: tuple[str, str | None]) -> bool:
-        return any(each == pair and reading(c) == "better" for each, c in contrasts.items())
-
+    better = [pair for pair, contrast in contrasts.items() if reading(contrast) == "better"]
     names = {pair: what.replace("Messages", "messages") for pair, what in tested.items()}
-    helpful = [pair for pair in tested if helps(pair)]
-    if not helpful:
-        return f"No: there is no clear gain from {listing(list(names.values()))}."
-    gains = listing([names[pair] for pair in helpful])
-    if plain and not any(helps((arm, plain)) for arm, _ in helpful):
-        return f"No: {gains} improve on messages alone, but not clearly on using no graph at all."
-    rest = listing([name for pair, name in names.items() if pair not in helpful])
-    return f"Partly: {gains} help, and {rest} do not." if rest else f"Yes: {gains} help."
+    gains = listing([name for pair, name in names.items() if pair in better])
+    rest = listing([name for pair, name in names.items() if pair not in better])
+    winners = [arm for arm, _ in tested if (arm, plain) in better]
+    if winners and not gains:
+        return (
+            f"Only together: no single step clearly helps, but {plain} loses to {listing(winners)}."
+        )
+    if not gains:
+        return f"No: there is no clear gain from {rest}."
+    if not winners and any(reference == plain for _, reference in tested):
+        return f"No: {gains} improve on messages, but nothing clearly beats using no graph at all."
+    return f"Partly: {gains} help, but {rest} do not." if rest else f"Yes: {gains} help."
 
 
 def _mean(evidence: Evidence, arm: str, score: str) -> float:

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
-from gnl_eval.explain.text import ABSENT, Table, number
+from gnl_eval.explain.text import ABSENT, Table
 from gnl_eval.gate.evidence import Evidence
 from gnl_eval.paired import PairedTest, paired_test
 from gnl_eval.report.canvas import BLUE, INK, ORANGE, grid, name_ticks
@@ -61,8 +61,16 @@ def _errors(evidence: Evidence, arm: str, seeds: list[int]) -> pl.DataFrame:
 def reduction_table(reductions: list[Reduction]) -> Table:
     """The usual paired statistics, beside the interval that allows for autocorrelation."""
 
-    def span(interval: tuple[float, float] | None) -> str:
-        return " to ".join(number(end, 2, True) for end in interval) if interval else ABSENT
+    # Enough decimals for two digits of the narrowest interval's width.
+    widths = [np.ptp(each.test.interval) for each in reductions if each.test.interval]
+    narrowest = min(filter(None, widths), default=0.01)
+    decimals = int(np.clip(1 - math.floor(math.log10(narrowest)), 0, 8))
+
+    def span(ends: tuple[float, ...] | None) -> str:
+        return " to ".join(f"{end:+.{decimals}f}" for end in ends) if ends else ABSENT
+
+    def fixed(value: float | None) -> str:
+        return ABSENT if value is None else f"{value:.2f}"
 
     def p_value(p: float | None) -> str:
         return ABSENT if p is None else f"{p:.3f}" if p >= 0.001 else f"{p:.0e}"
@@ -70,11 +78,11 @@ def reduction_table(reductions: list[Reduction]) -> Table:
     rows = [
         (
             each.name,
-            number(each.test.mean, 3, True),
+            span((each.test.mean,)),
             span(each.plain_interval),
-            number(each.test.t, 3),
+            fixed(each.test.t),
             p_value(each.test.t_p),
-            number(each.test.dz, 2),
+            fixed(each.test.dz),
             span(each.test.interval),
         )
         for each in reductions
