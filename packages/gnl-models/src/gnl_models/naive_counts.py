@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from gnl_data.panel import Panel
-from gnl_data.task.preparation import rates
+from gnl_data.task.preparation import exposure_at, rates
 from gnl_data.task.scaling import carry_forward, column_means
 from gnl_data.task.subsample import spread_evenly
 from gnl_data.task.task import Task
@@ -50,8 +50,8 @@ class _Past:
 class LastCount(Model):
     """Around the latest rate, however old.
 
-    `typical` is each node's mean rate and exposure, for one that has none yet. `fitted` holds the
-    floor and the size of each horizon.
+    `typical` is each node's mean rate, for one that has none yet. `fitted` holds the floor and the
+    size of each horizon.
     """
 
     past: _Past
@@ -66,9 +66,7 @@ class LastCount(Model):
     @classmethod
     def fit(cls, task: Task, plan: Plan) -> Self:
         checked(_FAMILY, task, "--model")
-        training = task.training
-        exposure = _exposure(training)[: len(training.values)]
-        typical = np.stack([column_means(rates(training, "log_rate")), column_means(exposure)])
+        typical = column_means(rates(task.training, "log_rate"))
         trials = [cls(task.horizons, past, typical, np.zeros(0)) for past in cls.candidates(task)]
         middle = task.horizons[len(task.horizons) // 2]
         best = min(trials, key=lambda trial: trial._estimate(task, middle)[1])
@@ -78,7 +76,7 @@ class LastCount(Model):
             "family": _FAMILY.name,
             "loss": "likelihood",
             "parameters": fitted.size,
-            "notes": [best._describe(fitted[0])],
+            "notes": [best._describe(task, *fitted[0])],
         }
         return replace(best, fitted=fitted, facts=facts)
 
@@ -94,17 +92,14 @@ class LastCount(Model):
 
     def _read(self, panel: Panel, origins: np.ndarray, horizon: int) -> tuple[np.ndarray, ...]:
         """The past rate, and the exposure at the target: both `[origin, node]`."""
-        filled, _ = carry_forward(rates(panel, "log_rate"), len(panel.values), self.typical[0])
+        filled, _ = carry_forward(rates(panel, "log_rate"), len(panel.values), self.typical)
         rows = origins - self.past.steps_back(horizon)[:, None]
         # Cycles before the first row are left out. With none left, that row has to do.
         known = (rows >= 0) | (rows < 0).all(axis=0)
         total = sum(
             filled[row.clip(0)] * use[:, None] for row, use in zip(rows, known, strict=True)
         )
-        exposure = _exposure(panel)
-        exposure, _ = carry_forward(exposure, len(exposure), self.typical[1])
-        targets = np.minimum(origins + horizon, len(exposure) - 1)
-        return total / known.sum(axis=0)[:, None], exposure[targets]
+        return total / known.sum(axis=0)[:, None], exposure_at(panel, origins + horizon)
 
     def _estimate(self, task: Task, horizon: int) -> tuple[np.ndarray, float]:
         """The floor and the size, and their mean log score on the training targets."""
@@ -132,8 +127,8 @@ class LastCount(Model):
         found = minimize(log_score, start, method="L-BFGS-B", bounds=_LOG_LIMITS)
         return np.exp(found.x) * per_case, found.fun
 
-    def _describe(self, fitted: np.ndarray) -> str:
-        past, floor = self.past, fitted[0] * self.typical[1].mean()
+    def _describe(self, task: Task, floor: float, size: float) -> str:
+        past, floor = self.past, floor * exposure_at(task.panel, np.array(task.split.train)).mean()
         source = "the last rate"
         if past.cycle > 1:
             cycles = "the last cycle" if past.count == 1 else f"the last {past.count} cycles"
@@ -141,7 +136,7 @@ class LastCount(Model):
             source = f"the rate {near} the same point of {cycles} of {past.cycle} steps"
         return (
             f"The mean follows {source}. At horizon {self.horizons[0]} it adds {floor:.3g} cases "
-            f"for an average node, and the size is {fitted[1]:.3g}."
+            f"for an average node, and the size is {size:.3g}."
         )
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -178,9 +173,3 @@ class SeasonalCount(LastCount):
         counts = [count for count in _CYCLES_BACK if count * cycle < rows]
         blurs = sorted({0, min(round(cycle / 26), 2)})
         return [_Past(cycle, count, blur) for count in counts for blur in blurs]
-
-
-def _exposure(panel: Panel) -> np.ndarray:
-    """The exposure `[time or 1, node]`, or ones."""
-    values = panel.exposure.values if panel.exposure else np.ones((1, 1))
-    return np.broadcast_to(values, (len(values), len(panel.nodes)))

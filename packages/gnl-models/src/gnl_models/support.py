@@ -3,6 +3,7 @@
 import numpy as np
 
 from gnl_data.config.model import ModelConfig
+from gnl_data.panel import Panel
 from gnl_data.task.task import Task
 from gnl_eval.families import FAMILIES
 from gnl_eval.families.base import Family
@@ -66,6 +67,12 @@ def checked(family: Family, task: Task, flag: str = "--family") -> Family:
     panel = task.panel
     if panel.exposure is not None and family.support != "count":
         raise ModelError(f"An exposure needs a count family, not {family.name}. Drop one of them.")
+    check_readings(family, panel, f"unscaled, name a --missing-value, or change {flag}")
+    return family
+
+
+def check_readings(family: Family, panel: Panel, mend: str) -> None:
+    """Name the first reading that the family rules out. `mend` follows "Give the readings"."""
     if (cell := family.first_outside(panel.values)) is not None:
         row, node = divmod(cell, len(panel.nodes))
         needs = (
@@ -74,6 +81,5 @@ def checked(family: Family, task: Task, flag: str = "--family") -> Family:
         raise ModelError(
             f"Node {panel.nodes[node]!r} has {panel.values[row, node]:g} at "
             f"{panel.timeline.label(row)}, but the {family.name} family needs {needs}. "
-            f"Give the readings unscaled, name a --missing-value, or change {flag}."
+            f"Give the readings {mend}."
         )
-    return family

@@ -8,15 +8,22 @@ import polars as pl
 
 from gnl_data.errors import DataError, suggestion
 from gnl_data.panel import Panel
+from gnl_data.task.preparation import exposure_at
+from gnl_eval.families import FAMILIES
 from gnl_eval.forecast import Forecast
+from gnl_eval.rates import with_rates
 from gnl_models.additive.decompose import decompose, neighbour_effects, term_inputs
 from gnl_models.additive.model import GraphNamlss
 from gnl_models.base import Model
 from gnl_models.errors import ModelError
+from gnl_models.support import check_readings
 
 
 def predict(model: Model, panel: Panel, since: str | int | date | None, terms: bool) -> Forecast:
-    """Forecast from the last row, or from each row since a time. Adds the column `origin`."""
+    """Forecast from the last row, or from each row since a time.
+
+    Adds the column `origin`, and for counts with an exposure `exposure` and `rate`.
+    """
     timeline = panel.timeline
     if timeline.length < model.min_rows:
         raise DataError(
@@ -26,7 +33,10 @@ def predict(model: Model, panel: Panel, since: str | int | date | None, terms: b
     origins = {h: np.array([timeline.length - 1]) for h in model.horizons}
     if since is not None:
         origins = _replayed(model, panel, since)
-    forecast = model.forecast(panel, origins)
+    forecast = _checked_forecast(model, panel, origins)
+    if panel.exposure and forecast.predictive.support == "count":
+        targets = np.concatenate([rows + horizon for horizon, rows in origins.items()])
+        forecast = with_rates(forecast, exposure_at(panel, targets).ravel())
     rows = np.repeat(np.concatenate(list(origins.values())), len(panel.nodes))
     table = forecast.table.insert_column(0, timeline.at(rows).alias("origin"))
     if terms:
@@ -59,10 +69,19 @@ def explain(
     return explain_cell(
         decompose(additive, inputs, origins, horizon),
         node,
-        model.forecast(panel, {horizon: origins}).filter(pl.col("node") == node),
+        _checked_forecast(model, panel, {horizon: origins}).filter(pl.col("node") == node),
         term_inputs(additive, inputs, origin, horizon, column),
         neighbour_effects(additive, inputs, origin, horizon, column),
     )
+
+
+def _checked_forecast(model: Model, panel: Panel, origins: dict[int, np.ndarray]) -> Forecast:
+    """A count model would read a negative or fractional count without complaint."""
+    forecast = model.forecast(panel, origins)
+    if forecast.predictive.support == "count":
+        mend = "unscaled, and leave the cell empty if it is unknown"
+        check_readings(FAMILIES[forecast.families[0]], panel, mend)
+    return forecast
 
 
 def _replayed(model: Model, panel: Panel, since: str | int | date) -> dict[int, np.ndarray]:

@@ -17,6 +17,8 @@ from gnl_data.task.summaries import SIDES
 from gnl_data.task.window import Window
 
 Role = Literal["level", "change", "usual", "nearby", "age", "calendar", "covariate"]
+# The roles of features on the series' own scale, as opposed to differences on it.
+LEVEL_ROLES = ("level", "usual", "nearby")
 
 
 @dataclass(frozen=True)
@@ -267,7 +269,7 @@ def _covariate_features(panel: Panel) -> dict[str, Feature]:
 
 def _with_units(name: str, feature: Feature, panel: Panel, preparation: Preparation) -> Feature:
     scaler = preparation.scaler
-    if feature.role in ("level", "usual", "nearby", "change"):
+    if feature.role in (*LEVEL_ROLES, "change"):
         per = "log rate" if panel.exposure else "log count"
         series = {"identity": "value", "log": "log value", "log_rate": per}[scaler.transform]
         shift = 0.0 if feature.role == "change" else scaler.centre

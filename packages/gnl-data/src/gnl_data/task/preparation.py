@@ -9,7 +9,7 @@ import numpy as np
 from gnl_data.graph import Graph
 from gnl_data.panel import Panel
 from gnl_data.task.calendar import Calendar, Cycles
-from gnl_data.task.scaling import Scaler, Transform, column_means, latest_values
+from gnl_data.task.scaling import Scaler, Transform, carry_forward, column_means, latest_values
 from gnl_data.task.summaries import Neighbours
 from gnl_data.task.usual import Slots, fit_profiles
 
@@ -70,6 +70,14 @@ def rates(panel: Panel, transform: Transform) -> np.ndarray:
     return panel.values / panel.exposure.values[: len(panel.values)]
 
 
+def exposure_at(panel: Panel, rows: np.ndarray) -> np.ndarray:
+    """The exposure `[row, node]`, or the latest one known by then; ones if the panel has none."""
+    values = panel.exposure.values if panel.exposure else np.ones((1, 1))
+    if np.isnan(values).any():  # Only a node that has had no reading yet can lack one.
+        values, _ = carry_forward(values, len(values), np.nanmedian(values))
+    return np.broadcast_to(values[np.minimum(rows, len(values) - 1)], (len(rows), len(panel.nodes)))
+
+
 def prepare(
     training: Panel,
     transform: Transform,
@@ -82,7 +90,7 @@ def prepare(
     Also returns the profiles without each fold of those rows.
     """
     values = rates(training, transform)
-    scaler = Scaler.fit(values, transform, _floor(training, transform))
+    scaler = Scaler.fit(values, transform, log_floor(training, transform))
     level = scaler.apply(values).astype(np.float32)
     stand_in = typical = column_means(level)
     profiles = left_out = None
@@ -117,7 +125,7 @@ def _useful_age(level: np.ndarray, stand_in: np.ndarray) -> tuple[int, bool]:
     return age, False
 
 
-def _floor(training: Panel, transform: Transform) -> float:
+def log_floor(training: Panel, transform: Transform) -> float:
     """What keeps a logarithm finite: half a case at a typical exposure, or half the least value."""
     if transform == "log":
         return float(np.nanmin(np.where(training.values > 0, training.values, np.inf))) / 2

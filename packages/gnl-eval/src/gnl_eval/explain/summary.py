@@ -2,7 +2,7 @@
 
 import textwrap
 
-from gnl_eval.explain import tables
+from gnl_eval.explain import mixture, ratios, tables
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.importance import HIGH_CONCURVITY
 from gnl_eval.explain.text import Table, number, printable
@@ -20,6 +20,14 @@ def summarise(record: RunRecord) -> str:
         blocks.append(_wrapped(f"{fit['model']} is not an additive model, so it has no terms."))
     else:
         blocks += _explanation(record.explanation)
+        table = ratios.rate_ratios(record.explanation, record.tables.get(ratios.LOG_RATES))
+        if table.rows:
+            blocks.append(
+                f"{_titled('Rate ratios', table)}\n{_wrapped(ratios.RATIO_READING, '  ')}"
+            )
+    blocks.append(_sentences("Uncertainty", mixture.variance_reading(record.forecast)))
+    draws = record.tables.get(mixture.GATE_DRAWS)
+    blocks.append(_titled("Gates in each draw", mixture.gate_intervals(draws)))
     scores = tables.score_table("part", [("validation", metrics["validation"]), ("test", metrics)])
     blocks.append(_sentences("Convergence", tables.convergence(fit)))
     blocks.append(_titled(f"Scores, in {metrics['units']}", scores))

@@ -91,8 +91,13 @@ def _fan(ax: Axes, forecast: Forecast, has_intervals: bool) -> None:
         )
     ax.plot(x, forecast.table["median"], color=BLUE, lw=1)
     ax.plot(x, forecast.y, "o", color=INK, ms=2.2, mew=0)
-    ticks = sorted({int(len(x) * share) for share in (0.1, 0.37, 0.63, 0.9)})
-    name_ticks(ax.xaxis, ticks, [str(forecast.table["time"][row])[:16] for row in ticks], 16)
+    time_ticks(ax, forecast.table["time"])
+
+
+def time_ticks(ax: Axes, times: pl.Series) -> None:
+    """Name a few positions on an axis that counts these times from zero."""
+    ticks = sorted({int(len(times) * share) for share in (0.1, 0.37, 0.63, 0.9)})
+    name_ticks(ax.xaxis, ticks, [str(times[row])[:16] for row in ticks], 16)
     ax.margins(x=0.005)
 
 

@@ -13,7 +13,7 @@ from gnl_eval.report import diagnostics, explanations
 from gnl_eval.report.canvas import styled
 from gnl_eval.report.network import Network
 from gnl_eval.report.page import Page
-from gnl_eval.report.sections import outlook, robustness, uncertainty
+from gnl_eval.report.sections import counts, outlook, robustness, uncertainty
 from gnl_eval.runs.record import RunRecord, fair_coverage
 from gnl_eval.scoring import score_by
 
@@ -30,6 +30,7 @@ def run_page(record: RunRecord) -> Page:
     _add_scores(page, record)
     if record.metrics["pit_ks"] is not None:
         _add_calibration(page, record)
+    counts.add(page, record)
     _add_ages(page, record)
     _add_fans(page, record)
     if record.explanation is None:

@@ -34,6 +34,10 @@ def predict(
     below: Annotated[
         float | None, typer.Option(help="Add the probability of a lower value.")
     ] = None,
+    above_rate: Annotated[
+        float | None,
+        typer.Option(min=0, help="Add the probability of more cases per 100,000 of exposure."),
+    ] = None,
     terms: Annotated[bool, typer.Option("--terms", help="Add a column for every term.")] = False,
     layout: Annotated[Format, typer.Option("--format", help="The output's layout.")] = Format.table,
     covariates: Covariates = None,
@@ -48,15 +52,21 @@ def predict(
     from gnl_eval.errors import EvalError
     from gnl_eval.files import write_table
     from gnl_eval.forecast import Forecast
+    from gnl_eval.rates import with_rate_exceedance
 
-    if layout is Format.hubverse and (terms or above is not None or below is not None):
-        raise EvalError("A hub table holds only quantiles. Leave out --terms, --above and --below.")
+    if layout is Format.hubverse and (terms or {above, below, above_rate} != {None}):
+        raise EvalError(
+            "A hub table holds only quantiles. Leave out --terms, --above, --below and "
+            "--above-rate."
+        )
     levels = parse_levels(quantiles)
     check_output(output, folder, [series, covariates, exposure, future])
     run = load(folder, device)
     forecast = run.predict(
         series, since=since, covariates=covariates, exposure=exposure, future=future, terms=terms
     )
+    if above_rate is not None:
+        forecast = with_rate_exceedance(forecast, above_rate)
     if layout is Format.hubverse:
         write_table(output, hub_table(run, forecast, levels))
     else:
