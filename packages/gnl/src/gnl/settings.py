@@ -175,7 +175,7 @@ def _with_options(
             }
         elif "test_end" not in given and any(getattr(config.task, key) for key in _BOUNDARIES):
             own = NAMED_SETS[given["data"]].split if given.get("data") in NAMED_SETS else {}
-            content = merge(content, {"task": {"strict_split": False, **own}})
+            content = merge(content, {"task": own or {"strict_split": False}})
     for option, value in given.items():
         if option not in OPTIONS:
             raise DataError(f"There is no option {option!r}. {suggestion(option, OPTIONS)}")
