@@ -19,7 +19,8 @@ class SequenceConfig(Settings):
     """The rows that a forecast is made from."""
     smoothing: Smoothing | None = None
     """Also read the smoothed series, and start a residual from it. Targets stay raw."""
-    dropout: float = Field(default=0.2, ge=0, lt=1)
+    dropout: float | None = Field(default=None, ge=0, lt=1)
+    """The share of the head's units that is dropped. By default 0.1 with passes, else 0."""
     passes: int | None = Field(default=None, ge=0, le=1000)
     """MC-dropout passes; 0 gives a point forecast. By default 100 for br_mtgnn, else 0."""
 

@@ -19,6 +19,9 @@ from gnl_models.naive import GAP_ROWS
 
 # Inputs are cut off at this many typical sizes, so that one wild reading moves no other node far.
 _LARGEST = 8
+# Shared covariates tell the training rows apart, so a network would learn those by heart. Entering
+# small, they are taken up only where they keep helping.
+_COVARIATE_SIZE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +146,7 @@ class Windows:
         for name, (centre, spread, low, high) in self.frame.covariates.items():
             values = self.panel.covariates[name].values[: len(self.scaled)]
             standard = Scaler(centre, spread).apply(values).clip(low, high)
-            yield carry_forward(standard, GAP_ROWS, 0)[0]
+            yield _COVARIATE_SIZE * carry_forward(standard, GAP_ROWS, 0)[0]
 
     def _calendar(self) -> Iterator[np.ndarray]:
         period = self.frame.period

@@ -30,6 +30,7 @@ from gnl_models.sequence.mtgnn import MtgnnEncoder
 from gnl_models.sequence.networks import LstmEncoder, SequenceNetwork, TransformerEncoder
 
 _CALIBRATION_CELLS, _CALIBRATION_WINDOWS = 2_000_000, 60_000
+_DROPOUT = 0.1
 _ENDS = ("source", "target", "weight")
 
 
@@ -58,8 +59,9 @@ class SequenceModel(Model):
     @classmethod
     def fit(cls, task: Task, plan: Plan) -> Self:
         config, device = plan.model.sequence, choose_device(plan.training.device)
-        if config.passes is None:
-            config = config.model_copy(update={"passes": cls.default_passes})
+        passes = cls.default_passes if config.passes is None else config.passes
+        dropout = _DROPOUT * bool(passes) if config.dropout is None else config.dropout
+        config = config.model_copy(update={"passes": passes, "dropout": dropout})
         # A refit keeps the scale, since the margins that it inherits are in scaled values.
         frame, budget = Frame.fit(task.original, config), objective.plan_budget(task, plan)
         graph = task.graph or Graph(task.panel.nodes, *np.zeros((3, 0)))
@@ -91,7 +93,8 @@ class SequenceModel(Model):
                 f"The intervals were calibrated on only {count(readings, 'reading')}, so the wider "
                 "ones are rough. An earlier --val-start gives more."
             )
-        return Intervals.fit(np.abs(y - mean), spread, self.horizons, _groups(task))
+        groups = task.groups or groups_of(task.panel.nodes).labels
+        return Intervals.fit(np.abs(y - mean), spread, self.horizons, groups)
 
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
         windows, keys = Windows(self.frame, panel), forecast_keys(panel, origins)
@@ -149,10 +152,10 @@ class SequenceModel(Model):
     def _passes(self, windows: Windows, origins: np.ndarray) -> Iterator[Tensor]:
         """Outputs `[node, origin, horizon]`: of each mask, or else of each member."""
         inputs = torch.from_numpy(windows.read(origins)).to(self.members[0].bias.device)
-        summaries = [member.encoder(inputs) for member in self.members]
-        for number, mask in enumerate(self._masks or [None] * len(self.members)):
+        units = [member(inputs) for member in self.members]
+        for number, mask in enumerate(self._masks or [1] * len(self.members)):
             turn = number % len(self.members)
-            yield self.members[turn].head(summaries[turn], mask)
+            yield self.members[turn].read_out(units[turn] * mask)
 
     @cached_property
     def _masks(self) -> list[Tensor]:
@@ -160,20 +163,18 @@ class SequenceModel(Model):
         config, rng = self.frame.config, np.random.default_rng(self.seed)
         shape, device = (len(self.graph.nodes), 1), self.members[0].bias.device
         return [
-            objective.dropout_mask(rng, shape, config.dropout, device)
+            objective.dropout_mask(rng, shape, config.dropout or 0, device)
             for _ in range(config.passes or 0)
         ]
 
     def findings(self, task: Task) -> dict[str, pl.DataFrame]:
-        """Each node's group and, with smoothing, the smoothed series over the test part."""
-        nodes, rows = task.panel.nodes, np.array(task.split.test)
-        tables = {"groups": pl.DataFrame({"node": nodes, "group": _groups(task)})}
-        if self.frame.config.smoothing:
-            windows = Windows(self.frame, task.panel)
-            values = self.frame.unscale(np.maximum(windows.level[rows], windows.floor(rows)))
-            keys = forecast_keys(task.panel, {0: rows}).select("time", "node")
-            tables["smoothed"] = keys.with_columns(smoothed=values.ravel())
-        return tables
+        """With smoothing, the smoothed series over the test part, in the data's units."""
+        if not self.frame.config.smoothing:
+            return {}
+        windows, rows = Windows(self.frame, task.panel), np.array(task.split.test)
+        values = self.frame.unscale(np.maximum(windows.level[rows], windows.floor(rows)))
+        keys = forecast_keys(task.panel, {0: rows}).select("time", "node")
+        return {"smoothed": keys.with_columns(smoothed=values.ravel())}
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         frame, arrays = self.frame.state()
@@ -237,14 +238,10 @@ class Transformer(SequenceModel):
         return TransformerEncoder(frame.channels, frame.config.window)
 
 
-def _groups(task: Task) -> tuple[str, ...]:
-    return getattr(task, "groups", None) or groups_of(task.panel.nodes).labels
-
-
 def _unread(task: Task, frame: Frame) -> Iterator[str]:
     covariates = task.panel.covariates
     if unread := [name for name in covariates if name not in frame.covariates]:
-        yield f"This model reads only numeric covariates seen in training, so not {listing(unread)}."
+        yield f"This model reads only numeric covariates with a past, so not {listing(unread)}."
     if ahead := [name for name in frame.covariates if covariates[name].known_ahead]:
         yield f"This model reads {listing(ahead)} up to the origin, and not at the target time."
     if task.panel.exposure is not None:

@@ -4,14 +4,13 @@ import torch
 from torch import Tensor, nn
 
 CHANNELS, SUMMARY, HEAD = 32, 64, 128
-DROPPED = SUMMARY + HEAD
-"""The length of a dropout mask."""
 
 
 class SequenceNetwork(nn.Module):
     """An encoder of `[node, origin, step, channel]`, newest step first, and a head on its summary.
 
-    Dropout acts in the head alone, so any number of MC passes share one pass of the encoder.
+    Dropout acts between `forward` and `read_out`, so all MC passes share the costly part, and their
+    mean tends to the output without dropout.
     """
 
     def __init__(self, encoder: nn.Module, horizons: int) -> None:
@@ -21,11 +20,13 @@ class SequenceNetwork(nn.Module):
         self.output = nn.Parameter(torch.zeros(horizons, HEAD))
         self.bias = nn.Parameter(torch.zeros(horizons))
 
-    def head(self, summary: Tensor, mask: Tensor | None = None) -> Tensor:
-        """Outputs `[node, origin, horizon]`. A mask holds 0, or one over the share that is kept."""
-        hidden = self.hidden(summary if mask is None else summary * mask[..., :SUMMARY]).relu()
-        hidden = hidden if mask is None else hidden * mask[..., SUMMARY:]
-        return nn.functional.linear(hidden, self.output * HEAD**-0.5, self.bias)
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The head's units, `[node, origin, unit]`."""
+        return self.hidden(self.encoder(inputs)).relu()
+
+    def read_out(self, units: Tensor) -> Tensor:
+        """Outputs `[node, origin, horizon]`."""
+        return nn.functional.linear(units, self.output * HEAD**-0.5, self.bias)
 
 
 class LstmEncoder(nn.Module):
@@ -34,10 +35,11 @@ class LstmEncoder(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(channels, SUMMARY, batch_first=True)
+        self.norm = nn.LayerNorm(SUMMARY)
 
     def forward(self, inputs: Tensor) -> Tensor:
         _, (last, _) = self.lstm(inputs.flatten(0, 1).flip(1))
-        return last[0].unflatten(0, inputs.shape[:2])
+        return self.norm(last[0]).unflatten(0, inputs.shape[:2])
 
 
 class TransformerEncoder(nn.Module):

@@ -13,7 +13,7 @@ from gnl_models.base import Plan
 from gnl_models.errors import ModelError
 from gnl_models.neural.budget import Budget
 from gnl_models.sequence.frame import Windows
-from gnl_models.sequence.networks import DROPPED, SequenceNetwork
+from gnl_models.sequence.networks import HEAD, SequenceNetwork
 
 SIZE, JUMP, ROUGHNESS = 0.02, 0.20, 0.05
 # The loss is quadratic below this share of a typical change.
@@ -119,7 +119,7 @@ class PathObjective:
 
     def losses(self, network: nn.Module, rng: np.random.Generator) -> Iterator[tuple[Tensor, ...]]:
         """The loss and the penalty of one shuffled batch after another."""
-        model, rate = cast(SequenceNetwork, network), self.windows.frame.config.dropout
+        model, rate = cast(SequenceNetwork, network), self.windows.frame.config.dropout or 0
         queue = self.origins[:0]
         while True:
             if len(queue) < self.batch:
@@ -127,7 +127,7 @@ class PathObjective:
             origins, queue = np.split(queue, [self.batch])
             inputs, wanted = self._lesson(origins, self.targets)
             mask = dropout_mask(rng, (self.nodes, self.batch), rate, self.device)
-            output = model.head(model.encoder(inputs), mask)
+            output = model.read_out(model(inputs) * mask)
             penalty = (
                 change_penalty(output, self.horizons) if self.residual else output.new_zeros(())
             )
@@ -137,7 +137,7 @@ class PathObjective:
         """The mean loss of the checkpoint's targets, without dropout or penalties."""
         model, total, cells = cast(SequenceNetwork, network), 0.0, 0
         for inputs, wanted in self.validation:
-            total += float(self._error(model.head(model.encoder(inputs)), wanted))
+            total += float(self._error(model.read_out(model(inputs)), wanted))
             cells += int((~wanted.isnan()).sum())
         return total / max(cells, 1)
 
@@ -162,5 +162,5 @@ def dropout_mask(
     rng: np.random.Generator, shape: tuple[int, ...], rate: float, device: torch.device
 ) -> Tensor:
     """A mask for the head, `[*shape, unit]`, that leaves torch's own generator alone."""
-    kept = rng.random((*shape, DROPPED), np.float32) >= rate
+    kept = rng.random((*shape, HEAD), np.float32) >= rate
     return torch.from_numpy(kept).to(device) / (1 - rate)
