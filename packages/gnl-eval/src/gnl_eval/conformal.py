@@ -74,6 +74,8 @@ class Conformal:
         groups: A label for each node, which then also makes a group.
         shifts: For each group, by its values as text, the correction at each level.
         spread_floor: Added to each spread, so that a forecast of zero width can be widened.
+        counts: Whether the held-out outcomes were counts that reach zero, so that no quantile is
+            negative, whatever the kind of forecast.
     """
 
     kind: Kind
@@ -82,6 +84,7 @@ class Conformal:
     groups: dict[str, str] | None
     shifts: dict[tuple[str, ...], tuple[float, ...]]
     spread_floor: float
+    counts: bool = False
 
     @classmethod
     def fit(
@@ -118,7 +121,8 @@ class Conformal:
                 if not key:
                     raise
                 raise EvalError(f"For {_name(by, key)}: {error}") from None
-        return cls(forecast.kind, levels, by, labels, shifts, floor)
+        counts = bool(held_out.y.min() == 0 and not (held_out.y % 1).any())
+        return cls(forecast.kind, levels, by, labels, shifts, floor, counts)
 
     def apply(self, forecast: Forecast) -> Forecast:
         """Calibrated quantiles, which never cross and stay within the family's support."""
@@ -138,7 +142,7 @@ class Conformal:
             quantiles[:, rows] += np.outer(self.shifts[key], spread[rows])
         quantiles.sort(axis=0)
         support = forecast.predictive.support
-        if support != "real":
+        if support != "real" or self.counts:
             quantiles = np.maximum(quantiles, 0)
         if support == "count":  # A count within an interval is within the rounded one too.
             quantiles = np.round(quantiles)
@@ -153,6 +157,7 @@ class Conformal:
             "groups": self.groups,
             "shifts": [{"group": list(k), "values": list(v)} for k, v in self.shifts.items()],
             "spread_floor": self.spread_floor,
+            "counts": self.counts,
         }
 
     @classmethod
@@ -160,7 +165,8 @@ class Conformal:
         """The inverse of `to_json`."""
         shifts = {tuple(entry["group"]): tuple(entry["values"]) for entry in saved["shifts"]}
         levels, by = tuple(saved["levels"]), tuple(saved["by"])
-        return cls(saved["kind"], levels, by, saved["groups"], shifts, saved["spread_floor"])
+        floor, counts = saved["spread_floor"], saved.get("counts", False)
+        return cls(saved["kind"], levels, by, saved["groups"], shifts, floor, counts)
 
 
 def _shift(errors: np.ndarray, level: float) -> float:

@@ -88,3 +88,12 @@ def test_small_and_unseen_groups_are_named(cells):
         Conformal.fit(forecast, [0.9]).apply(Forecast.point(cells([1], horizon=2), 0))
     with pytest.raises(ge.EvalError, match="'03401' is in no group"):
         Conformal.fit(forecast, [0.9], groups={"c": "one"})
+
+
+def test_a_point_forecast_of_counts_gets_no_negative_quantile():
+    y = np.random.default_rng(0).poisson(2, 400).astype(float)
+    forecast = Forecast.point(pl.DataFrame({"y": y[1:]}), y[:-1])
+    saved = Conformal.fit(forecast).to_json()
+    assert Conformal.from_json(saved).apply(forecast).quantile(0.025).min() == 0
+    del saved["counts"]  # As earlier releases wrote it.
+    assert Conformal.from_json(saved).apply(forecast).quantile(0.025).min() < 0
