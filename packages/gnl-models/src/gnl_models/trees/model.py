@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
-import torch
 
 from gnl_data.config.model import ModelConfig
 from gnl_data.graph import Graph
@@ -75,7 +74,7 @@ class LightGbm(Model):
             for chunk in _chunks(all_origins, panel):
                 table = rows.table(chunk, horizon)
                 raw = self.boosters[horizon].predict(
-                    table.reshape(-1, table.shape[2]), num_threads=torch.get_num_threads()
+                    table.reshape(-1, table.shape[2]), num_threads=_threads()
                 )
                 mean = np.reshape(raw, table.shape[:2])
                 if self.counts:
@@ -162,7 +161,7 @@ class LightGbm(Model):
             "seed": plan.training.seed % 2**31,
             "deterministic": True,
             "force_row_wise": True,
-            "num_threads": torch.get_num_threads(),  # A study shares out the cores through torch.
+            "num_threads": _threads(),
             "verbosity": -1,
         }
         stage = "Refitting" if task.refit_of else "Training"
@@ -183,6 +182,13 @@ def _lightgbm() -> ModuleType:
             'The model lightgbm needs an extra. In the checkout, run: pip install ".[lightgbm]"'
         ) from None
     return lightgbm
+
+
+def _threads() -> int:
+    """A study shares out the cores through torch, which only its workers need to import."""
+    import torch
+
+    return torch.get_num_threads()
 
 
 def _as_rates(panel: Panel) -> Panel:
