@@ -83,8 +83,10 @@ class _Model:
         scored = np.ceil(np.linspace(0, config.epochs, config.evaluations + 1)[1:])
         shown = (0, 1, -(-config.epochs // 2), config.epochs)
         test = torch.as_tensor(self.members[self.fold], device=self.device)
-        curves, colours = [], []
-        training = self._train(np.stack(list(arms.values()), axis=1), 1, "Training")
+        curves: list[pl.DataFrame] = []
+        colours: list[pl.DataFrame] = []
+        settings = np.stack(list(arms.values()), axis=1)
+        training = self._train(settings, 1, "Training")
         for epoch, (weights, loss) in zip((0, *epochs), training, strict=True):
             if epoch in shown:
                 first = self.pairs.predict(weights, test[:, :1])[0][0].mT.cpu().numpy()
@@ -94,7 +96,6 @@ class _Model:
                 curves.append(
                     self._rows(list(arms), train_mse=loss, test_mse=error).with_columns(epoch=epoch)
                 )
-        settings = np.stack(list(arms.values()), axis=1)
         silent_channels = (self.pairs.predict(weights, test)[0] == 0).all(dim=3).sum(dim=2)
         results = self._rows(
             list(arms),

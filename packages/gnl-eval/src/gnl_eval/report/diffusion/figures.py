@@ -74,8 +74,9 @@ def colours_figure(colours: pl.DataFrame) -> Figure:
         for column, key in enumerate(keys):
             centre = np.array([4 * column, -3 * row])
             rgba = states[key].select("red", "green", "blue", "alpha").to_numpy().clip(0, 1)
+            x, y = (_BULL + centre).T
             ax.plot(*(_OUTLINE + centre).T, color=FAINT, lw=1.2, zorder=1)
-            ax.scatter(*(_BULL + centre).T, s=190, c=rgba, edgecolors=MUTED, lw=0.5, zorder=2)
+            ax.scatter(x, y, s=190, c=rgba, edgecolors=MUTED, lw=0.5, zorder=2)
         ax.text(-2.1, -3 * row, LABELS[model], ha="right", va="center", color=INK)
     for column, title in enumerate(titles):
         ax.text(4 * column, 1.7, title, ha="center", color=INK)

@@ -102,14 +102,12 @@ def _check(errors: Errors, curves: pl.DataFrame, no_change: float) -> str:
         f"{number(no_change, 3)} for predicting no change."
     )
     exact = curves.filter(model="exact_no_decay").drop_nulls("test_mse")
-    lowest, epoch = (
-        exact.group_by("epoch").mean().select("test_mse", "epoch").sort("test_mse").row(0)
-    )
+    epoch, lowest = exact.group_by("epoch").agg(pl.mean("test_mse")).sort("test_mse").row(0)
     if lowest < error / 10:
         stated += f" After epoch {epoch} it was {number(lowest, 3)}: at a fixed rate, Adam drifts."
     if error < NEAR_ZERO * no_change:
         return (
-            f"The study passes its own check. {stated} So the process can be learned here, by a "
+            f"The study passes its own check. {stated} The process can be learned, by a "
             "layer that weighs a node apart from its neighbours. A GCN mixes them in fixed shares."
         )
     return (
@@ -241,8 +239,8 @@ def _add_process(page: Page, config: dict[str, Any], sizes: np.ndarray) -> None:
         "Each channel's total is conserved." if config["conserving"] else "They also decay.",
         f"They restart from uniform RGB every {config['restart']} steps, which gives",
         f"{count(len(sizes), 'pair')} in {config['folds']} folds of whole trajectories, each",
-        f"with {count(config['replicates'], 'replicate')} of {count(config['epochs'], 'epoch')}, in",
-        f"batches of {config['batch_size']}. Every model is one layer with no bias: linear;",
+        f"with {count(config['replicates'], 'replicate')} of {count(config['epochs'], 'epoch')},",
+        f"in batches of {config['batch_size']}. Every model is one layer with no bias: linear;",
         "linear and a ReLU (MLP); a graph convolution and a ReLU (GCN); and separate weights for X",
         "and (A - D) X (exact).",
     )
