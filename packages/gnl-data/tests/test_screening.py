@@ -23,7 +23,7 @@ EXAMPLE = Path(__file__).parents[3] / "configs/rules/rmd_pt.yaml"
 NODES = (
     "RMD_Koro_NoM",
     "RMD_Koro_NoP",
-    "RMD_Stendhal Syndrome_NoM",
+    "RMD_Stendhal Syndr\u00f4me_NoM",
     "PT_Clozapine Protocol_NoM",
     "PT_Antipsychotic Medications_NoM",
     "PT_Art, [music]?_NoM",
@@ -58,6 +58,7 @@ def screen(dataset, tmp_path):
         ("koro", [0, 1]),
         ("rmd_koro", [0, 1]),
         ("Clozapine  Protocol", [3]),
+        ("Stendhal\u00a0Syndro\u0302me", [2]),
         ("PT_*", [3, 4, 5]),
         ("Art, [music]?", [5]),
     ],

@@ -74,7 +74,7 @@ def screen(
     rules = Rules.model_validate(screened.rules or {})
     audited = _audit(screened, audit_model, cache, progress) if audit else None
     ranges = altered_ranges(raw.panel, rules)
-    report = {
+    report: dict[str, Any] = {
         "series": raw.config.series,
         "rules": settings.rules,
         "digests": screened.digests,

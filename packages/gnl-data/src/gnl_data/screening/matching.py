@@ -1,12 +1,13 @@
 """Match the names and times in rules with a panel's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from gnl_data.errors import DataError, listing, suggestion
 from gnl_data.groups import NEED_PREFIX, RESPONSE_PREFIX, member_name
 from gnl_data.panel import Panel
+from gnl_data.readers.cells import tidy_name
 from gnl_data.screening.rules import Forbid, Invalid, Rule, Rules
 from gnl_data.timeline import Timeline
 
@@ -15,16 +16,17 @@ _PREFIX = re.compile(f"^({NEED_PREFIX}|{RESPONSE_PREFIX})", re.IGNORECASE)
 
 def match_rules(rules: Rules, panel: Panel, source: str) -> tuple[Rules, list[str]]:
     """The rules with ids in place of their names, and the optional names that matched nothing."""
-    spellings = {node: _spellings(node) for node in panel.nodes}
+    named = [name for _, listed in rules for rule in listed for name in rule.series]
+    named += [name for rule in rules.forbid for name in rule.partners]
+    found = find_series(named, panel.nodes)
     unmatched: list[str] = []
 
     def ids(names: Sequence[str], rule: Rule, place: str) -> tuple[str, ...]:
-        found = {name: _find(name, spellings) for name in names}
         for name in (name for name in names if not found[name]):
             if not rule.optional:
                 raise DataError(f"{place}: {_no_series(name, panel)}")
             unmatched.append(name)
-        return tuple(dict.fromkeys(node for nodes in found.values() for node in nodes))
+        return tuple(dict.fromkeys(node for name in names for node in found[name]))
 
     matched: dict[str, list[Rule]] = {}
     for section, listed in rules:
@@ -41,6 +43,12 @@ def match_rules(rules: Rules, panel: Panel, source: str) -> tuple[Rules, list[st
                     _check_times(rule, panel.timeline, place)
                 matched[section].append(rule.model_copy(update=sides | {"optional": False}))
     return Rules.model_validate(matched), list(dict.fromkeys(unmatched))
+
+
+def find_series(names: Iterable[str], nodes: Sequence[str]) -> dict[str, list[str]]:
+    """The ids that each name stands for, which may be none."""
+    spellings = {node: _spellings(node) for node in nodes}
+    return {name: _find(name, spellings) for name in names}
 
 
 def invalid_rows(rule: Invalid, timeline: Timeline) -> slice:
@@ -83,11 +91,11 @@ def _spellings(node: str) -> set[str]:
 
 
 def _loose(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").split())
+    return " ".join(tidy_name(name).casefold().replace("_", " ").split())
 
 
 def _no_series(name: str, panel: Panel) -> str:
-    if _find(name, {column: _spellings(column) for column in panel.covariates}):
+    if find_series([name], list(panel.covariates))[name]:
         return f"{listing([name])} is a covariate, not a series. Leave it out with --ignore."
     return (
         f"{listing([name])} matches no series. {suggestion(name, panel.nodes)} "
