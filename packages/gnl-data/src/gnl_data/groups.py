@@ -15,7 +15,7 @@ _MEASURE = re.compile(r"(?<=.)_no[mp]$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Member:
-    """A need or a response: its id without `_NoM` or `_NoP`, and the positions of its series."""
+    """A need or a response: its id without `_NoM` or `_NoP`, and its series, mentions first."""
 
     name: str
     columns: tuple[int, ...]
@@ -61,7 +61,7 @@ def groups_of(
     ):
         label = prefix.rstrip("_") if side <= _starting(nodes, prefix) else word
         for at in side:
-            labels[at] = "NoP" if nodes[at].lower().endswith("_nop") else label
+            labels[at] = "NoP" if _is_patients(nodes[at]) else label
     return Groups(tuple(labels), _members(nodes, ours), _members(nodes, theirs))
 
 
@@ -111,4 +111,11 @@ def _members(nodes: Sequence[str], chosen: set[int]) -> tuple[Member, ...]:
     columns: dict[str, list[int]] = {}
     for at in sorted(chosen):
         columns.setdefault(member_name(nodes[at]), []).append(at)
-    return tuple(Member(name, tuple(found)) for name, found in columns.items())
+    return tuple(
+        Member(name, tuple(sorted(found, key=lambda at: _is_patients(nodes[at]))))
+        for name, found in columns.items()
+    )
+
+
+def _is_patients(node: str) -> bool:
+    return node.lower().endswith("_nop")

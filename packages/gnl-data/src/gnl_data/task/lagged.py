@@ -62,8 +62,7 @@ def derive_graph(task: Task, config: DerivedGraph, forbidden: Pairs = ()) -> Gra
     groups = groups_of(nodes, config.needs, config.responses)
     links = lagged_links(
         nodes,
-        training[-span.window :],
-        log_scales(training),
+        signed_log1p(training[-span.window :]) / log_scales(training),
         groups,
         span,
         config,
@@ -91,21 +90,20 @@ def candidate_pairs(given: Graph | None, config: DerivedGraph) -> list[tuple[str
 
 def lagged_links(
     nodes: Sequence[str],
-    values: np.ndarray,
-    scales: np.ndarray,
+    scaled: np.ndarray,
     groups: Groups,
     span: Span,
     config: DerivedGraph,
     forbidden: Pairs = (),
     candidates: Pairs | None = None,
 ) -> pl.DataFrame:
-    """The links found in `values [time, node]`: `leader`, `follower`, `lag`, `correlation`, `rank`.
+    """The links found in `scaled [time, node]`: `leader`, `follower`, `lag`, `correlation`, `rank`.
 
     Leaders and followers are positions among the needs and the responses, ranked for each need.
     Without groups both are positions among the nodes, ranked for each follower.
     """
     sides = _sides(nodes, groups)
-    rest = remainder(signed_log1p(values) / scales, span)
+    rest = remainder(scaled, span)
     leading, following = (_Signals.of(rest, side, span.lags) for side in sides)
     barred = _places(nodes, sides, forbidden)
     listed = None if candidates is None else _places(nodes, sides, candidates)
@@ -130,6 +128,16 @@ def lagged_links(
         strength = score[row, column].clip(max=1).astype(np.float64)
         found.append(pl.DataFrame({**links, "correlation": strength, "rank": rank + 1}))
     return pl.concat(found)
+
+
+def pairs_tested(
+    nodes: Sequence[str], groups: Groups, forbidden: Pairs, candidates: Pairs | None
+) -> int:
+    """How many pairs of a need and a response could be linked."""
+    sides = _sides(nodes, groups)
+    shape = (len(groups.needs), len(groups.responses))
+    listed = candidates is None or _mask(_places(nodes, sides, candidates), 0, shape)
+    return int((listed & ~_mask(_places(nodes, sides, forbidden), 0, shape)).sum())
 
 
 def remainder(values: np.ndarray, span: Span) -> np.ndarray:
@@ -204,12 +212,12 @@ def _chance(leading: _Signals, following: _Signals, lags: int) -> float:
     live = [np.flatnonzero(side.power.any(axis=1)) for side in (leading, following)]
     pairs = len(live[0]) * len(live[1])
     drawn = np.random.default_rng(0).choice(pairs, min(pairs, _NULL_CELLS // rows), replace=False)
-    if not pairs:
-        return np.inf
-    first, second = live[0][drawn // len(live[1])], live[1][drawn % len(live[1])]
+    first, second = (
+        side[at] for side, at in zip(live, np.divmod(drawn, len(live[1])), strict=True)
+    )
     apart = (first != second) | (leading is not following)
     if not apart.any():
-        return np.inf
+        return 0.0  # No pair varies on both sides, so none has a correlation to test.
     spectra = np.fft.rfft(leading.series[first[apart]]).conj()
     shifted = np.fft.irfft(spectra * np.fft.rfft(following.series[second[apart]]), rows)
     shifted /= shifted.std(axis=1, keepdims=True).clip(min=1e-12)

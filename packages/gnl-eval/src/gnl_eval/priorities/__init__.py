@@ -1,0 +1,1 @@
+"""Needs ranked against responses: BRGI, CISN and the decision map."""
