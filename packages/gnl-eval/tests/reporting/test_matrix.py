@@ -44,7 +44,7 @@ def study(make_keys, make_record, tmp_path_factory):
         {"parameter": ["mu", "sigma"], "own": [0.5, 0.4], "with_neighbours": [0.8, None]}
     )
 
-    def run(kind, arms, seeds=1, family="normal"):
+    def run(kind, arms, seeds=1, family="normal", times=200):
         path = tmp_path_factory.mktemp(kind)
         contract = {"name": "trial", "kind": kind, "seeds": list(range(seeds)), "reference": "none"}
         contract["arms"] = {arm: each[0] for arm, each in arms.items()}
@@ -56,6 +56,7 @@ def study(make_keys, make_record, tmp_path_factory):
                 size, model = np.exp(log_size), config["model"]["name"]
                 params = {"mu": y + size * noise, "sigma": np.full(len(y), size * np.prod(factor))}
                 forecast = Forecast.parametric(keys.with_columns(y=y), "normal", params)
+                forecast = forecast.filter(pl.col("time").rank("dense") <= times)
                 record = replace(
                     plain,
                     fit=plain.fit | {"family": family},
@@ -104,7 +105,7 @@ def test_main_effects_are_the_planted_ones_in_each_pass(study):
     for words in (
         "**Yes: it helps more through the scale, in NLL and CRPS.**",
         "**Yes, if it is as large: what separate ones gain comes mostly from their size.**",
-        "a sum of graph-aware shapes is worse in both passes",
+        "both passes, against the additive contribution, a sum of graph-aware shapes is worse.",
         "| shapes, same-recipe | +0.2000 | +0.2000 to +0.2000 | 2 of 2 | +22.14% |",
         "0.0% more trainable weights than the smallest, within the 5%",
         "fewer than three seeds",
@@ -186,6 +187,11 @@ def question_arms(graph, own, none=(0.0,), box=(-0.3,)):
 def test_the_questions_answers_follow_the_numbers(study, arms, answers):
     report = report_of(study("questions", arms))
     assert [words for words in answers if words not in report] == []
+
+
+def test_a_test_part_too_short_for_an_interval_gives_no_answer(study):
+    path = study("questions", question_arms(graph=(-0.2,), own=(0.0,)), times=3)
+    assert report_of(path).count("**There is no answer: the test part has too few times.") == 2
 
 
 def test_terms_that_cancel_have_no_share_of_eta():

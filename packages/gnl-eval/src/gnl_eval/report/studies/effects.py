@@ -10,6 +10,7 @@ from gnl_eval.report.page import Page
 from gnl_eval.report.studies.words import change, reading
 
 UNCLEAR = "not clearly different"
+TOO_SHORT = "There is no answer: the test part has too few times. Move --test-start earlier."
 RULE = (
     "A difference is called better or worse if its 95% block-bootstrap interval over time excludes "
     "zero and all seeds but one agree. The interval leaves out the variation between seeds, and is "
@@ -43,13 +44,16 @@ def agreeing(difference: Difference) -> str:
     return f"{same} of {len(difference.by_seed)}"
 
 
+def is_too_short(contrast: Contrast) -> bool:
+    """Whether the test part has too few times for an interval, so that nothing can be clear."""
+    return contrast.scores["mae"].interval is None
+
+
 def seed_caution(compared: Mapping[str, Contrast]) -> str:
     """A sentence for contrasts that rest on too few seeds to tell design from luck."""
     if all(len(contrast.seeds) > 2 for contrast in compared.values()):
         return ""
-    return (
-        "Some of this rests on fewer than three seeds, so a small difference may be a seed's luck."
-    )
+    return "Some of this rests on fewer than three seeds, so a small difference may be luck."
 
 
 def effect_table(first: str, compared: Mapping[str, Contrast]) -> Table:

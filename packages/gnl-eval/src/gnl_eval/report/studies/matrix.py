@@ -13,9 +13,9 @@ from gnl_eval.report.studies.factors import CELLS, FACTORS, Arms, Pass
 from gnl_eval.report.studies.words import compare, reading
 
 _CHOICES = {
-    "sharing": ("a representation for each parameter", "a shared one"),
+    "sharing": ("one for each parameter", "a shared representation"),
     "injection": ("a sum of graph-aware shapes", "the additive contribution"),
-    "access": ("a self-inclusive term", "a neighbour-focused one"),
+    "access": ("a self-inclusive one", "a neighbour-focused term"),
 }
 _MEANINGFUL = {"nll": Thresholds.nll_meaningful, "crps": Thresholds.crps_meaningful}
 _MATCHED_WITHIN = 0.05
@@ -100,6 +100,8 @@ def _place_answer(places: dict[str, Contrast], lone: str | None) -> list[str]:
         return [f"This can't be asked of the {lone} family, which has no scale.", *gains[:1]]
     if len(gains) < 2 or (between := places.get("scale against location")) is None:
         return ["There is no answer: that needs runs with the graph on each alone, and on none."]
+    if effects.is_too_short(between):
+        return [effects.TOO_SHORT]
     helped = [
         role for role, contrast in alone.items() if contrast and verdict(contrast) == "better"
     ]
@@ -129,6 +131,8 @@ def _sharing_answer(main: MainEffects, lone: str | None) -> list[str]:
     if not main:
         return ["There is no answer: that needs a seed that finished all eight cells."]
     sharing = {name: by_factor["sharing"] for name, by_factor in main.items()}
+    if any(map(effects.is_too_short, sharing.values())):
+        return [effects.TOO_SHORT]
     gains = [name for name, effect in sharing.items() if _is_meaningful_gain(effect)]
     verdicts = {verdict(effect) for effect in sharing.values()}
     bar = f"{-_MEANINGFUL['nll']:g} in NLL or {percent(-_MEANINGFUL['crps'], 0)} in CRPS"
@@ -161,7 +165,7 @@ def _is_meaningful_gain(effect: Contrast) -> bool:
 
 def _may_be_meaningful(effect: Contrast) -> bool:
     return any(
-        found.interval is None or change(name, found, found.interval[0]) <= bar
+        found.interval and change(name, found, found.interval[0]) <= bar
         for name, bar in _MEANINGFUL.items()
         if (found := effect.scores.get(name))
     )
@@ -171,7 +175,7 @@ def _effect_sentence(factor: str, main: MainEffects) -> str:
     choice, other = _CHOICES[factor]
     words = {name: verdict(by_factor[factor]) for name, by_factor in main.items()}
     if len(words) > 1 and len(set(words.values())) == 1:
-        return f"Against {other}, {choice} is {words.popitem()[1]} in both passes."
+        return f"In both passes, against {other}, {choice} is {words.popitem()[1]}."
     parts = [f"{word} in the {name} pass" for name, word in words.items()]
     return f"Against {other}, {choice} is {listing(parts)}."
 

@@ -99,6 +99,8 @@ def _roles(arms: dict[str, Any]) -> dict[str, str]:
 def _graph_answer(compared: dict[str, Contrast]) -> list[str]:
     if (worth := compared.get(_WORTH)) is None:
         return ["There is no answer: that needs a seed that finished with and without the graph."]
+    if effects.is_too_short(worth):
+        return [effects.TOO_SHORT]
     beyond, calibrated = compared.get(_BEYOND), calibration_reading(worth)
     lead = _CALIBRATED[calibrated]
     if calibrated == "better" and beyond and calibration_reading(beyond) != "better":
@@ -121,6 +123,8 @@ def _graph_answer(compared: dict[str, Contrast]) -> list[str]:
 def _cost_answer(cost: Contrast | None, arms: dict[str, str]) -> list[str]:
     if cost is None:
         return ["The cost is not known: that needs a seed that finished for both models."]
+    if effects.is_too_short(cost):
+        return [effects.TOO_SHORT]
     gap = f"Against {arms['black box']}, {arms['graph']} is {described(cost)}."
     return [_COSTS[verdict(cost)], gap]
 
