@@ -15,7 +15,7 @@ from gnl_eval.report.canvas import FAINT, INK, MUTED, ORANGE, SIZES, name_ticks
 from gnl_eval.report.priorities.sheet import COLOURS, MARKERS, pair_labels, plain, sheet
 
 MOST_ROWS, MOST_CELLS, MOST_BUBBLES = 40, 50, 20
-_NAMED = 5
+_NAMED, _SPACING = 5, 0.04
 
 
 def gap_bars(result: Priorities) -> Figure:
@@ -64,7 +64,7 @@ def decision_map(result: Priorities) -> Figure:
     panels = figure.add_gridspec(2, 2, width_ratios=[8, 1], height_ratios=[1, 6])
     ax = figure.add_subplot(panels[1, 0])
     widest = pairs["x"].to_numpy().max() or 1.0
-    right, top = 1.06 * widest, 1.06
+    right, top = 1.1 * widest, 1.06
     gap, reach = (cut_off(pairs[name].to_numpy(), result.choices.quantile) for name in "bv")
     if gap is not None:
         gap = pairs.filter(pl.col("b") >= gap)["brgi"].to_numpy().min()
@@ -75,9 +75,7 @@ def decision_map(result: Priorities) -> Figure:
         ax.add_patch(Rectangle((gap, reach), right, top, color=ORANGE, alpha=0.1, lw=0, zorder=0))
     _scatter(ax, pairs, 16)
     leaders = pairs.filter(pl.col("priority") > 0).head(_NAMED)
-    for place, point in enumerate(leaders.select("x", "y").rows(), 1):
-        offset = (0, 4 if place % 2 else -9)
-        ax.annotate(str(place), point, offset, textcoords="offset points", ha="center", size=6.5)
+    _number(ax, leaders, 1.06 * widest)
     ax.set(xlim=(-0.025 * widest, right), ylim=(-0.04, top))
     ax.set(xlabel="BRGI", ylabel="spillover value of the response, v")
     above = figure.add_subplot(panels[0, 0], sharex=ax)
@@ -113,9 +111,11 @@ def bubble_chart(result: Priorities) -> Figure:
     figure, ax, cells = _matrix(result.pairs, MOST_BUBBLES, 0.19)
     largest = cells["brgi"].to_numpy().max() or 1.0
     area, gaps = 130 / largest, cells.filter(pl.col("brgi") > 0)
-    style = {"edgecolors": INK, "linewidths": 0.4}
-    ax.scatter(*cells.filter(brgi=0).select("x", "y"), 8, MUTED, marker="x", linewidths=0.6)
-    bubbles = ax.scatter(gaps["x"], gaps["y"], gaps["brgi"] * area, gaps["v"], cmap=SIZES, **style)
+    met = cells.filter(brgi=0)
+    ax.scatter(met["x"], met["y"], 8, MUTED, marker="x", linewidths=0.6)
+    bubbles = ax.scatter(
+        gaps["x"], gaps["y"], gaps["brgi"] * area, gaps["v"], cmap=SIZES, ec=INK, lw=0.4
+    )
     bubbles.set_clim(0, 1)
     figure.colorbar(bubbles, shrink=0.6, label="spillover value of the response, v")
     keys = [Line2D([], [], ls="", marker="x", ms=3, mew=0.6, color=MUTED, label="linked, no gap")]
@@ -147,6 +147,16 @@ def _matrix(pairs: pl.DataFrame, most: int, row: float) -> tuple[Figure, Axes, p
     rows, columns = needs.to_frame().with_row_index("y"), responses.to_frame().with_row_index("x")
     cells = pairs.join(rows, on="need").join(columns, on="response")
     return figure, ax, cells.sort("y", "x")
+
+
+def _number(ax: Axes, leaders: pl.DataFrame, margin: float) -> None:
+    """Number the leading pairs in the margin, since they often lie on top of each other."""
+    points = leaders.with_row_index("place", 1).sort("y", descending=True, maintain_order=True)
+    height = np.inf
+    for done, (place, x, y) in enumerate(points.select("place", "x", "y").rows()):
+        height = min(max(y, _SPACING * (len(points) - done - 1)), height - _SPACING)
+        ax.plot([x, margin], [y, height], color=MUTED, lw=0.3, zorder=0.5)
+        ax.text(margin, height, f" {place}", va="center", size=6.5)
 
 
 def _density(values: np.ndarray, end: float) -> tuple[np.ndarray, np.ndarray]:

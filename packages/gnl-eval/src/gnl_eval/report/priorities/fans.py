@@ -29,8 +29,8 @@ def draw_fan(ax: Axes, outlook: Outlook, column: int, colour: str) -> None:
     # A band of many times the readings would flatten them, so it is cut, and says how far it goes.
     if 0 < (reach := _HEADROOM * (highest - lowest)) < ax.dataLim.y1 - lowest:
         ax.set_ylim(top=lowest + reach, bottom=max(ax.dataLim.y0, lowest - reach) - 0.03 * reach)
-        top = f"up to {number(ax.dataLim.y1, 2)} "
-        ax.text(1, 0.98, top, transform=ax.transAxes, ha="right", va="top", size="small")
+        top = f"up to {number(ax.dataLim.y1, 2)}"
+        ax.text(0.985, 0.98, top, transform=ax.transAxes, ha="right", va="top", size="small")
     if past["time"].dtype.is_temporal():
         locator = AutoDateLocator(minticks=2, maxticks=7)
         ax.xaxis.set_major_locator(locator)

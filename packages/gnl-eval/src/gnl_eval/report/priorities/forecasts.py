@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from gnl_eval.priorities.accuracy import NAIVE
 from gnl_eval.priorities.result import Priorities
 from gnl_eval.report.canvas import BLUE, FAINT, ORANGE, name_ticks, short
 from gnl_eval.report.priorities.fans import draw_fan
@@ -37,10 +38,12 @@ def fans(result: Priorities) -> Figure:
 def horizon_errors(result: Priorities) -> Figure:
     """For each group, the test MAE of the model beside that of the last value."""
     groups, figure = result.errors.partition_by("group"), sheet(2.3)
+    model = result.about["run"]["model"]
     for place, rows in enumerate(groups, 1):
         ax, x = figure.add_subplot(1, len(groups), place), np.arange(len(rows))
-        ax.bar(x - 0.2, rows["mae"], 0.4, color=BLUE, label=result.about["run"]["model"])
-        ax.bar(x + 0.2, rows["last_value_mae"], 0.4, color=FAINT, label="last value")
+        ax.bar(x - 0.2 * (model != NAIVE), rows["mae"], 0.4, color=BLUE, label=model)
+        if model != NAIVE:
+            ax.bar(x + 0.2, rows["last_value_mae"], 0.4, color=FAINT, label=NAIVE)
         name_ticks(ax.xaxis, x.tolist(), rows["horizons"].to_list(), 12)
         ax.set(title=rows["group"][0], xlabel=f"steps ahead ({result.about['run']['step']} each)")
     figure.axes[0].set_ylabel("test MAE, in the data's units")

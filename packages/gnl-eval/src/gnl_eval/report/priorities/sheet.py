@@ -1,11 +1,10 @@
 """Figures for print: two columns wide, with small type, embedded fonts and the caveat."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-import matplotlib
+import matplotlib.style
 import polars as pl
 from matplotlib.figure import Figure
 
@@ -18,23 +17,19 @@ MARKERS = dict(zip(DECISIONS, "Do^s", strict=True))
 
 _FOOT = 0.2  # inches
 _PREFIX = re.compile(r"^(RMD|PT)_(?=.)", re.IGNORECASE)
+_STYLE = {
+    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize"), 7),
+    **{f"{axis}tick.labelsize": 6.5 for axis in "xy"},
+    **{f"{axis}tick.labelcolor": INK for axis in "xy"},
+    "axes.labelcolor": INK,
+    "lines.linewidth": 1.0,
+    "pdf.fonttype": 42,
+}
 
 
-@contextmanager
-def journal() -> Iterator[None]:
+def journal() -> AbstractContextManager[None]:
     """Inside `styled`, the sizes and font embedding that journals ask for."""
-    sizes = ("font.size", "axes.labelsize", "axes.titlesize", "legend.fontsize")
-    with matplotlib.rc_context(
-        {
-            **dict.fromkeys(sizes, 7),
-            **{f"{axis}tick.labelsize": 6.5 for axis in "xy"},
-            **{f"{axis}tick.labelcolor": INK for axis in "xy"},
-            "axes.labelcolor": INK,
-            "lines.linewidth": 1.0,
-            "pdf.fonttype": 42,
-        }
-    ):
-        yield
+    return matplotlib.style.context(_STYLE)
 
 
 def sheet(height: float) -> Figure:
