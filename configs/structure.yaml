@@ -38,6 +38,7 @@ arms:
   graph_namlss_noise_200: {task: {perturb: {kind: noise, level: 2}}}
   graph_namlss_shuffle_50: {task: {perturb: {kind: shuffle, level: 0.5}}}
   graph_namlss_shuffle_100: {task: {perturb: {kind: shuffle, level: 1}}}
+  graph_namlss_learned_weights: {model: {stream: {learn_weights: true}}}
   stochastic_graph_namlss: {model: {name: stochastic_graph_namlss}}
   stochastic_graph_namlss_add_50:
     model: {name: stochastic_graph_namlss}

@@ -1,6 +1,7 @@
 """The findings of the Bayesian study: what a posterior gains, and how wide it is."""
 
 from statistics import fmean
+from typing import Any
 
 import polars as pl
 
@@ -74,16 +75,18 @@ def _sentence(arm: str, other: str, contrast: Contrast) -> str:
     return sentence
 
 
-def _split(runs: list[SavedRun]) -> dict[str, float]:
+def _split(runs: list[SavedRun]) -> dict[str, Any]:
     each = [mixture.variance_split(run.table("forecast", [*VARIANCE_PARTS])) for run in runs]
     means = {name: fmean(split[name] for split in each) for name in each[0]}
-    return means | {"cells": runs[0].document("fit")["training_cells"]}
+    fit = runs[0].document("fit")
+    return means | {"cells": fit["training_cells"], "model": fit["model"]}
 
 
-def _add_variance(page: Page, splits: dict[str, dict[str, float]]) -> None:
+def _add_variance(page: Page, splits: dict[str, dict[str, Any]]) -> None:
     page.section("Aleatoric and epistemic variance")
     ordered = sorted(splits.items(), key=lambda item: item[1]["cells"])
-    few, many, trend = ordered[0][1], ordered[-1][1], ""
+    few, trend = ordered[0][1], ""
+    many = next(split for _, split in reversed(ordered) if split["model"] == few["model"])
     if few["cells"] < many["cells"]:
         verb = "shrinks" if many["epistemic"] < few["epistemic"] else "does not shrink"
         trend = (
@@ -108,6 +111,7 @@ def _add_variance(page: Page, splits: dict[str, dict[str, float]]) -> None:
 def _add_gates(page: Page, drawn: dict[str, list[SavedRun]]) -> None:
     page.section("Gates")
     rows, apart, groups = [], 0, 0
+    cautions: dict[str, None] = {}
     for arm, runs in drawn.items():
         tables = {run.document("fit")["seed"]: run.extra(mixture.GATE_DRAWS) for run in runs}
         ranges = []
@@ -116,21 +120,24 @@ def _add_gates(page: Page, drawn: dict[str, list[SavedRun]]) -> None:
             first = table.filter(pl.col("horizon") == pl.col("horizon").min())
             gates = mixture.gate_intervals(first)
             rows += [(arm, str(seed), *row) for row in gates.rows]
+            cautions |= dict.fromkeys(f"{arm}: {line}" for line in mixture.gate_reading(first))
             ranges.append(mixture.gate_ranges(first))
         if len(runs) > 1:
             gaps = (
                 pl.concat(ranges).group_by("parameter").agg(gap=pl.max("lower") > pl.min("upper"))
             )
             apart, groups = apart + int(gaps["gap"].sum()), groups + len(gaps)
+    agreement = "The seeds' intervals overlap for every gate." if groups else ""
+    if apart:
+        agreement = (
+            f"For {apart} of {groups} gates, the seeds' intervals have no value in common. An "
+            "interval covers one fit's doubt about its stream, not how another fit would share "
+            "the effect between the local and the graph terms."
+        )
     page.text(
         "A gate is the spread of the graph term on the training cells, here in each draw.",
-        f"For {apart} of {groups} gates, the seeds' intervals have no value in common."
-        if groups
-        else "",
-        "An interval covers one fit's doubt about its stream, not how another fit would share "
-        "the effect between the local and the graph terms."
-        if apart
-        else "",
+        agreement,
         "For a run's maps with their intervals, call gnl report on its folder.",
     )
     page.table(Table(("arm", "seed", *gates.header), rows))
+    page.bullets(cautions)

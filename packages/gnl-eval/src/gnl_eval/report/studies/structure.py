@@ -1,7 +1,7 @@
 """The findings of the structure study: the placebo, damaged graphs, and uncertain edges."""
 
 from itertools import combinations
-from statistics import fmean
+from statistics import fmean, mode
 from typing import Any
 
 import polars as pl
@@ -26,13 +26,13 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     """Say first whether the graph effect shrinks under the placebo."""
     configs = evidence.bundle.contract["arms"]
     own = [arm for arm, config in configs.items() if config["model"]["name"] == _MODEL]
-    intact = next((arm for arm in own if not configs[arm]["task"]["perturb"]), None)
+    origins = {arm: twin(evidence, arm, task={"perturb": None}) for arm in own}
+    # The intact arm is the one that most of the others are a damaged copy of.
+    intact = mode(found) if (found := list(filter(None, origins.values()))) else None
     damaged = {
         arm: how
         for arm in own
-        if (how := configs[arm]["task"]["perturb"])
-        and intact
-        and twin(evidence, arm, perturb=None) == intact
+        if (how := configs[arm]["task"]["perturb"]) and intact and origins[arm] == intact
     }
     local = twin(evidence, intact, "namlss") if intact else None
     page.text(
@@ -148,9 +148,7 @@ def _add_refits(
             for arm, how in arms.items()
             for seed, run in evidence.runs[arm].items()
         ]
-        gates = (
-            "A gate is a size, not evidence, but a fit has no use for neighbours that say little."
-        )
+        gates = "A gate is a size, not evidence: even useless neighbours leave it above zero."
         _add_curves(page, "refit", "Damage before the fit", pl.from_dicts(rows), no_graph, gates)
         page.figure(
             "differences",
@@ -185,7 +183,8 @@ def _add_predictions(page: Page, runs: dict[int, SavedRun], no_graph: dict[str, 
     page.text(
         f"Without refitting, {listing(worst_levels(damage.changes(rows)))}.",
         f"The model that was fitted to the real graph forecast the same {rows['n'][0]:,} test",
-        "cells on each damaged one. Above the dashed line, it would be better off with no graph.",
+        "cells on each damaged one.",
+        "Above the dashed line, a model with no graph does better." if no_graph else "",
     )
     _add_curves(page, "prediction", "Damage at prediction", rows, no_graph, GATES_AT_PREDICTION)
 
@@ -221,8 +220,9 @@ def _add_edges(page: Page, evidence: Evidence, intact: str | None) -> None:
     page.section("A probability for each edge")
     real = next((_given_edges(run) for run in evidence.runs.get(intact or "", {}).values()), None)
     for arm, tables in learned.items():
-        fixed = twin(evidence, arm, _MODEL)
-        compared, problems = compare(evidence, {fixed: (arm, fixed)} if fixed else {})
+        # Choosing among edges is a way of weighing them, so learned weights are a fair rival.
+        rivals = (twin(evidence, arm, _MODEL, stream=s) for s in ({}, {"learn_weights": True}))
+        compared, problems = compare(evidence, {rival: (arm, rival) for rival in rivals if rival})
         page.subsection(arm)
         page.bullets(
             [

@@ -4,17 +4,27 @@ from typing import Any
 
 from gnl_eval.gate.evidence import Evidence
 
+# The groups of settings that a model takes no notice of.
+_UNREAD = {"namlss": ("stream", "posterior"), "graph_namlss": ("posterior",)}
 
-def twin(evidence: Evidence, arm: str, model: str | None = None, **task: Any) -> str | None:
-    """The first arm with the settings of `arm`, but for the model's name and these of the task."""
+
+def twin(
+    evidence: Evidence,
+    arm: str,
+    model: str | None = None,
+    task: dict[str, Any] | None = None,
+    stream: dict[str, Any] | None = None,
+) -> str | None:
+    """The first arm with the settings of `arm`, but for the model's name and those given."""
     arms = evidence.bundle.contract["arms"]
-    wanted = _essence(arms[arm], model, task)
-    return next((name for name in arms if _essence(arms[name], None, {}) == wanted), None)
+    own = arms[arm]["model"]
+    settings = own | {"name": model or own["name"], "stream": own["stream"] | (stream or {})}
+    wanted = _essence(arms[arm] | {"model": settings, "task": arms[arm]["task"] | (task or {})})
+    return next((name for name, config in arms.items() if _essence(config) == wanted), None)
 
 
-def _essence(config: dict[str, Any], model: str | None, task: dict[str, Any]) -> list[Any]:
-    """The settings that decide a fit, without those that its model does not read."""
-    name = model or config["model"]["name"]
-    unread = {"namlss": ("stream", "posterior"), "graph_namlss": ("posterior",)}.get(name, ())
-    settings = {key: value for key, value in config["model"].items() if key not in unread}
-    return [settings | {"name": name}, config["task"] | task, config["data"], config["training"]]
+def _essence(config: dict[str, Any]) -> list[Any]:
+    """The settings that decide a fit."""
+    unread = _UNREAD.get(config["model"]["name"], ())
+    model = {key: value for key, value in config["model"].items() if key not in unread}
+    return [model, *(config[section] for section in ("data", "rules", "task", "training"))]
