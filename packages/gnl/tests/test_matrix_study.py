@@ -1,6 +1,5 @@
 """The shipped matrix and questions, and graph-aware shapes as a user meets them."""
 
-
 import numpy as np
 import polars as pl
 import pytest

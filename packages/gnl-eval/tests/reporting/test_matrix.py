@@ -169,7 +169,7 @@ def question_arms(graph, own, none=(0.0,), box=(-0.3,)):
                 "worse in NLL and CRPS (NLL +0.1000,",
                 "an additive surrogate explains 80% for mu.",
                 "| sigma | 40.0% | - |",
-                "With those of none it is 1.00 for mu and 1.00 for sigma.",
+                "Their correlation with none's is 1.00 for mu and 1.00 for sigma.",
             ],
         ),
         (

@@ -54,7 +54,7 @@ class Readability:
         sentences = [
             _sentence(f"Of the variance of {self.arm}'s eta, one-feature shapes hold", shares),
             _sentence("Their correlation between seeds is", between, as_share=False),
-            _sentence(f"With those of {self.reference} it is", against, as_share=False),
+            _sentence(f"Their correlation with {self.reference}'s is", against, as_share=False),
         ]
         for arm, table in self.surrogates.items():
             fit = dict(table.head(2).select("parameter", "with_neighbours").iter_rows())
@@ -70,10 +70,10 @@ class Readability:
         for arm, table in self.surrogates.items():
             page.text(
                 f"How nearly additive is {arm}? A sum of one-feature shapes is fitted to its eta,",
-                "less the offset, on training cells. The table gives the share of that eta's",
-                "variance that the sum explains on test cells: with shapes of the node's own",
-                "features, and with shapes of the neighbours' weighted means as well. What is left",
-                "is interaction, which no such shape can show.",
+                "less the offset, on training cells; under the full recipe it has node intercepts",
+                "too. The table gives the share of that eta's variance that the sum explains on",
+                "test cells: with shapes of the node's own features, and with shapes of the",
+                "neighbours' weighted means as well. The rest is what no such shape can show.",
             )
             rows = [(name, percent(own), percent(both)) for name, own, both in table.iter_rows()]
             page.table(Table(("parameter", "own features", "with neighbours' means"), rows))

@@ -30,7 +30,9 @@ def decompose(
         for parameter, names in parts[0].items()
     }
     # A feature may be smooth in one parameter and linear in another; the first names its kind.
-    kinds = {t.name: t.kind for listed in reversed(model.design.terms.values()) for t in listed}
+    kinds: dict[str, str] = {
+        t.name: t.kind for listed in reversed(model.design.terms.values()) for t in listed
+    }
     fixed = {name: name for name in ("offset", "intercept", "graph")}
     if model.shape_streams:
         kind = GRAPH_PAIR if model.shape_streams[0].sees_self else GRAPH_SHAPE

@@ -96,8 +96,8 @@ def _graph_shapes(model: GraphNamlss, shown: list[int]) -> Iterator[pl.DataFrame
         ):
             reached = np.flatnonzero(shares[place, j].any(axis=0))
             rows = np.arange(len(design.axes[j].knots) if stream.sees_self else 1)
-            own, at = np.meshgrid(rows, np.arange(reached[0], reached[-1] + 1), indexing="ij")
-            own, at = own.ravel(), at.ravel()
+            span = np.arange(reached[0], reached[-1] + 1)
+            own, at = np.repeat(rows, len(span)), np.tile(span, len(rows))
             values = design.head.unit(k, position) * tables[:, place, j][:, own, at]
             summary = feature.shown(stream.axes[j].knots)[at]
             label = f"neighbours' {feature.label}"

@@ -68,7 +68,7 @@ class Arms:
             if settings["model"]["name"] != "graph_namlss":
                 continue
             stream = settings["model"]["stream"]
-            cell, chosen = tuple(stream[factor] for factor in FACTORS), stream["parameters"] or ()
+            cell, chosen = tuple(stream[factor] for factor in FACTORS), stream["parameters"] or []
             if len(chosen) == 1 and chosen[0] in _ROLES:
                 only.setdefault(chosen[0], arm)
             elif cell in CELLS:

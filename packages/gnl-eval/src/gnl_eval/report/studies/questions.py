@@ -79,6 +79,9 @@ def add_findings(page: Page, evidence: Evidence) -> None:
             page.text(
                 f"In point accuracy the gap is {change(cost, 'mae')}.",
                 f"Calibration is {calibration_reading(cost)} in the additive model.",
+                "The black box has the same features and trainer. It hears only the given edges,",
+                f"at their given weights, and has {_weights(evidence, arms['black box'])} trainable",
+                f"weights against {_weights(evidence, arms['graph'])}: a larger one may do better.",
             )
         if measures:
             measures.add_tables(page)
@@ -94,6 +97,11 @@ def _roles(arms: dict[str, Any]) -> dict[str, str]:
         if model["name"] in known:
             roles.setdefault(known[model["name"]], arm)
     return roles
+
+
+def _weights(evidence: Evidence, arm: str) -> str:
+    run = next(iter(evidence.runs[arm].values()))
+    return f"{run.document('fit')['parameters']:,}"
 
 
 def _graph_answer(compared: dict[str, Contrast]) -> list[str]:
