@@ -80,8 +80,9 @@ def add_findings(page: Page, evidence: Evidence) -> None:
                 f"In point accuracy the gap is {change(cost, 'mae')}.",
                 f"Calibration is {calibration_reading(cost)} in the additive model.",
                 "The black box has the same features and trainer. It hears only the given edges,",
-                f"at their given weights, and has {_weights(evidence, arms['black box'])} trainable",
-                f"weights against {_weights(evidence, arms['graph'])}: a larger one may do better.",
+                f"at their given weights, and has {_weights(evidence, arms['black box'])}",
+                f"trainable weights against {_weights(evidence, arms['graph'])}.",
+                "A larger one may do better.",
             )
         if measures:
             measures.add_tables(page)
