@@ -220,10 +220,12 @@ def test_settings_that_cannot_be_honoured_are_refused(fit, traffic, name, settin
         {"name": "graph_namlss", "stream": {"injection": "shapes"}},
         {"name": STOCHASTIC, "stream": {"long_range": 2, "sharing": "separate"}},
         {"name": "namlss", "summaries": True},
+        {"name": BAYESIAN, "family": "poisson"},
     ],
 )
 def test_a_rewired_model_listens_along_the_new_edges(fit, traffic, settings):
-    panel, origins = traffic.panel, {1: np.arange(900, 910)}
+    panel = replace(traffic.panel, values=traffic.panel.values.round())
+    origins = {1: np.arange(900, 910)}
     model = fit(panel, traffic.graph, steps=15, **FEW, **settings).model
     same = rewired(model, graph_of(model, panel.nodes), panel)
     before = model.forecast(panel, origins).table

@@ -12,11 +12,14 @@ from gnl_data.task.summaries import Neighbours
 from gnl_models.base import prefixed
 from gnl_models.neural.model import NeuralModel
 from gnl_models.streams.neighbourhoods import (
+    FAR_RING,
     INCOMING,
+    LONG_RANGE,
     OUTGOING,
     SECOND_NEIGHBOURS,
     TWO_HOPS,
     Neighbourhoods,
+    wide_rings,
 )
 
 Fitted = TypeVar("Fitted", bound=NeuralModel)
@@ -56,17 +59,17 @@ def rewired(model: Fitted, graph: Graph, like: Panel) -> Fitted:
 
 
 def _rebuilt(edges: Neighbourhoods, graph: Graph) -> Neighbourhoods:
-    direct = {INCOMING: graph, OUTGOING: graph.reversed()}
-    hops = (two_hops(each, SECOND_NEIGHBOURS) for each in direct.values())
-    graphs = [
-        (
-            name,
-            next(hops)
-            if name == TWO_HOPS
-            else direct.get(name) or _relation(edges, r, graph.nodes),
-        )
-        for r, name in enumerate(edges.relations)
-    ]
+    built = {INCOMING: graph, OUTGOING: graph.reversed()}
+    hops = (two_hops(built[name], SECOND_NEIGHBOURS) for name in (INCOMING, OUTGOING))
+    if FAR_RING in edges.relations:
+        built |= wide_rings(graph)
+
+    def anew(relation: int, name: str) -> Graph:
+        if name == LONG_RANGE:
+            return _relation(edges, relation, graph.nodes)
+        return next(hops) if name == TWO_HOPS else built[name]
+
+    graphs = [(name, anew(relation, name)) for relation, name in enumerate(edges.relations)]
     return Neighbourhoods.of(graphs, edges.derived)
 
 

@@ -50,7 +50,7 @@ class EdgeBeliefs(Posterior):
     first: Tensor
     second: Tensor
     share: Tensor
-    learned: Tensor
+    certain: Tensor
 
     def __init__(self, stream: BaseStream, count: int, edges: Neighbourhoods, prior: float) -> None:
         super().__init__(stream, count)
@@ -59,8 +59,8 @@ class EdgeBeliefs(Posterior):
         paths = _paths(edges, self.edges)
         for name in paths.columns:
             self.register_buffer(name, torch.tensor(paths[name].to_numpy()))
-        learned = np.bincount(paths["link"], minlength=len(edges.source)) == 0
-        self.register_buffer("learned", torch.tensor(learned).float())
+        certain = np.bincount(paths["link"], minlength=len(edges.source)) == 0
+        self.register_buffer("certain", torch.tensor(certain).float())
         self.evidence = nn.Parameter(torch.zeros(self.edges["coin"].n_unique()))
 
     def log_odds(self) -> Tensor:
@@ -74,7 +74,7 @@ class EdgeBeliefs(Posterior):
         margin = self.log_odds() + noise
         there = (margin / _RAMP + 0.5).clamp(0, 1) if margin.requires_grad else (margin > 0).float()
         both = there.index_select(0, self.first) * there.index_select(0, self.second)
-        kept = self.learned.index_add(0, self.link, self.share * both)
+        kept = self.certain.index_add(0, self.link, self.share * both)
         return {f"{pool}.kept": kept for pool in self.pools}
 
     def penalty(self) -> Tensor:
@@ -103,7 +103,7 @@ def _paths(edges: Neighbourhoods, coins: pl.DataFrame) -> pl.DataFrame:
     """Each `share` of a `link` that rests on a `first` and a `second` edge, by their coins.
 
     A direct link rests twice on its own edge, one of two hops on every path between its ends, and
-    a learned long-range link on none.
+    a wider or learned one on none.
     """
     turned = coins.rename({"source": "target", "target": "source"})
     hops = (r for r, name in enumerate(edges.relations) if name == TWO_HOPS)

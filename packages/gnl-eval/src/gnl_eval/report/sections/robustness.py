@@ -20,7 +20,7 @@ def add(page: Page, record: RunRecord) -> None:
     if (table := record.tables.get(ROBUSTNESS)) is None:
         page.text(f"{record.fit['model']} has no edges to damage once it is fitted.")
         return
-    rows, edges = changes(table), record.explanation and record.explanation.edges
+    rows, edges = changes(table), record.explanation.edges if record.explanation else None
     page.answer(f"Without refitting, {listing(worst_levels(rows)) or 'no change can be measured'}.")
     page.text(
         f"The fitted model forecast the same {table['n'][0]:,} test cells on each graph.",
