@@ -68,6 +68,9 @@ def _of_usual(label: str, role: Role, compute: Callable[[Window], np.ndarray]) -
 _FIXED = {
     "current": Feature("current {y}", "level", lambda w: w.current),
     "input_age": Feature("steps since the last reading", "age", lambda w: w.inputs.age[w.origins]),
+    "steps_elapsed": Feature(
+        "steps since training began", "calendar", lambda w: w.inputs.elapsed(w.targets)[:, None]
+    ),
     "usual": _of_usual(
         "usual {y} at the target time", "usual", lambda w: w.inputs.usual(w.targets)
     ),

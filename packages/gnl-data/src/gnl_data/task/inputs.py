@@ -62,6 +62,12 @@ class Inputs:
         """Each node's usual distance from that level."""
         return self._profiles[1][self._slot[rows]]
 
+    def elapsed(self, rows: np.ndarray) -> np.ndarray:
+        """How many steps these rows lie after the first training time."""
+        timeline = self.panel.timeline
+        ticks = self.calendar.ticks[rows] - self.preparation.start
+        return ticks / (timeline.seconds or timeline.step)
+
     def covariate(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A covariate's filled values at these rows, and whether each was missing."""
         if name not in self._covariates:

@@ -33,6 +33,8 @@ class Preparation:
     typical: np.ndarray
     profiles: np.ndarray | None
     neighbours: Neighbours | None = None
+    start: int = 0
+    """The first training time, in the calendar's ticks."""
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Plain JSON values and named arrays."""
@@ -42,6 +44,7 @@ class Preparation:
             "period": self.period,
             "carry": self.carry,
             "reverts": self.reverts,
+            "start": self.start,
         }
         profiles = {} if self.profiles is None else {"profiles": self.profiles}
         edges = self.neighbours.state() if self.neighbours else {}
@@ -60,6 +63,7 @@ class Preparation:
             arrays["typical"],
             arrays.get("profiles"),
             Neighbours.from_state(arrays, len(arrays["typical"])),
+            meta.get("start", 0),
         )
 
 
@@ -107,8 +111,10 @@ def prepare(
         if covariate.levels is None
     }
     neighbours = Neighbours(graph) if graph else None
-    fitted = Preparation(scaler, scalers, period, carry, reverts, typical, profiles, neighbours)
-    return fitted, left_out
+    start = int(Calendar(training.timeline, period, 1).ticks[0])
+    return Preparation(
+        scaler, scalers, period, carry, reverts, typical, profiles, neighbours, start
+    ), left_out
 
 
 def _useful_age(level: np.ndarray, stand_in: np.ndarray) -> tuple[int, bool]:
