@@ -14,7 +14,6 @@ from gnl_adapters.r.curves import Curves, fit_curves
 from gnl_adapters.r.installation import Package
 from gnl_data.config.r import RConfig
 from gnl_data.panel import Panel
-from gnl_data.task.inputs import Inputs
 from gnl_data.task.task import Task
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import listing, number
@@ -26,6 +25,7 @@ from gnl_models.neural.workers import chunks
 
 # From this split R-hat on, the two halves of a chain tell different stories.
 _UNMIXED = 1.1
+_OF_A_CHAIN = pl.Schema({"rhat": pl.Float64, "slowest": pl.String, "mixed": pl.Boolean})
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class RFit:
                 ) from None
             rows.append(_outcome(design, curves[horizon], horizon, len(posed.y)))
         plan.progress(stage, len(task.horizons), len(task.horizons))
-        outcomes = pl.DataFrame(rows, schema_overrides={"rhat": pl.Float64, "slowest": pl.String})
+        outcomes = pl.DataFrame(rows, schema_overrides=_OF_A_CHAIN)
         doubts = list(
             _doubts(outcomes, f"The refit of {package}" if plan.chosen else package, config)
         )
@@ -75,7 +75,7 @@ class RFit:
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
         """One distribution a cell from the optimiser; from a chain, the mixture of some draws."""
         design, head, parts = self.design, self.design.head, []
-        inputs = Inputs(design.preparation, panel, max(design.horizons))
+        inputs = design.inputs(panel)
         for horizon, rows in origins.items():
             curves = self.curves[horizon].thinned(self.draws)
             draws = curves.intercepts.shape[1]

@@ -20,7 +20,7 @@ _TRAINING_CELLS = 50_000
 
 def explain_curves(task: Task, design: Design, curves: Mapping[int, Curves]) -> Explanation:
     """Shapes at NAMLSS's knots. A chain gives their mean, and pointwise 95% bands."""
-    inputs = Inputs(design.preparation, task.training, max(task.horizons))
+    inputs = design.inputs(task.training)
     shown = sorted({task.horizons[k] for k in (0, len(task.horizons) // 2, -1)})
     samples = [_decompose(task, design, inputs, curves[h].mean(), h) for h in shown]
     frames = [frame for h, fit in curves.items() for frame in _shapes(task, design, fit, h)]

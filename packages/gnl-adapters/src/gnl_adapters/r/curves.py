@@ -3,6 +3,7 @@
 R's own `predict` gives the tables: one effect moves over a fine grid while the others stand still.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -11,12 +12,16 @@ import numpy as np
 from gnl_adapters.r.installation import Package
 from gnl_adapters.r.regression import Effect, Kind, Outcome, Regression, fit_and_predict
 from gnl_data.config.r import RConfig
+from gnl_eval.families import FAMILIES
 
-_POINTS_PER_SPLINE = 16
+_GRID_STEPS = 400
 _FEWEST_FOR_A_SPLINE = 5
-# Where fewer rows than this set the spread, the location can fit them exactly and the spread
-# collapses. So the spread's range ends this many rows early, and rarer levels are shrunk.
+# Where a few rows have a term to themselves, the location fits them exactly and the spread
+# collapses. So each piece of a spline has this many rows at least.
+_ROWS_PER_PIECE = 30
+# For the same reason the spread's range ends this many rows early, and rarer levels are shrunk.
 _FEWEST_ROWS = 10
+_SETTLED = 2e-3
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,9 @@ class Curve:
         halves = np.stack([self.values[:, :half], self.values[:, -half:]])
         within = share @ halves.var(axis=2, ddof=1).mean(axis=0)
         between = share @ halves.mean(axis=2).var(axis=0, ddof=1)
-        return float(np.sqrt((half - 1) / half + between / max(within, 1e-12)))
+        if within < 1e-24:
+            return math.inf  # The chain never moved.
+        return math.sqrt((half - 1) / half + between / within)
 
 
 @dataclass(frozen=True)
@@ -112,7 +119,23 @@ def fit_curves(package: Package, regression: Regression, config: RConfig, seed: 
         intercepts[effect.parameter] += share @ values
         curve = Curve(effect.parameter, grid, values - share @ values, effect.values)
         curves.append(_with_all_levels(curve) if _is_coded(effect) else curve)
-    return Curves(curves, intercepts, outcome)
+    fit = Curves(curves, intercepts, outcome)
+    if config.method == "optimiser" and _likelihood_gap(fit, regression) > _SETTLED:
+        return replace(fit, outcome=replace(outcome, converged=False))
+    return fit
+
+
+def _likelihood_gap(fit: Curves, regression: Regression) -> float:
+    """How far, per row, the curves' likelihood is from the one that R ended on.
+
+    gamlss stops when two cycles score alike, which they can in mid-swing. Its predictions then
+    differ from its last state.
+    """
+    family, y = FAMILIES[regression.family], regression.y
+    eta = fit.predictors([effect.values for effect in regression.effects], y.shape)[..., 0]
+    eta[0] += regression.offset
+    ours = family.log_density(y, family.from_eta(dict(zip(family.names, eta, strict=True))))
+    return float(abs(ours.sum() - fit.outcome.log_likelihood) / len(y))
 
 
 @dataclass(frozen=True)
@@ -142,11 +165,33 @@ def _pose(effect: Effect, basis: int) -> _Posed:
             "random" if kind == "random" or counts.min() < _FEWEST_ROWS else "categorical"
         )
         return _Posed(Effect(effect.parameter, levels, codes), distinct, np.arange(len(distinct)))
-    low, high = (0, 1) if kind == "cyclic" else distinct[[0, -1]]
-    probes = np.linspace(0, 1, 2 if kind == "linear" else _POINTS_PER_SPLINE * basis + 1)
+    basis = min(basis, len(distinct))  # bamlss's sampler fails on more splines than values.
+    if kind == "cyclic":
+        edges, basis = (
+            np.arange(2),
+            min(basis, max(len(x) // _ROWS_PER_PIECE, _FEWEST_FOR_A_SPLINE)),
+        )
+    else:
+        edges = _edges(x, basis - 3) if kind == "smooth" else distinct[[0, -1]]
+        kind, basis = "smooth" if len(edges) > 2 else "linear", len(edges) + 2
+    pieces = len(edges) - 1
+    points = 2 if kind == "linear" else math.ceil(_GRID_STEPS / pieces) * pieces + 1
+    even, probes = np.linspace(0, 1, len(edges)), np.linspace(0, 1, points)
     # gamlss predicts by a spline through its training points, which near-ties would upset.
-    unit = ((x - low) / (high - low)).round(7)
-    return _Posed(Effect(effect.parameter, kind, unit), low + (high - low) * probes, probes)
+    sent = Effect(effect.parameter, kind, np.interp(x, edges, even).round(7), basis)
+    return _Posed(sent, np.interp(probes, even, edges), probes)
+
+
+def _edges(x: np.ndarray, pieces: int) -> np.ndarray:
+    """The ends of a spline's pieces: evenly spaced, but merged until each has enough rows."""
+    counts, even = np.histogram(x, pieces)
+    edges, held, left = [even[0]], 0, len(x)
+    for count, edge in zip(counts, even[1:], strict=True):
+        held, left = held + count, left - count
+        if min(held, left) >= _ROWS_PER_PIECE:
+            edges.append(edge)
+            held = 0
+    return np.array([*edges, even[-1]])
 
 
 def _with_all_levels(curve: Curve) -> Curve:

@@ -23,12 +23,14 @@ _KEPT_DRAWS = 200
 class Effect:
     """A term of the location (`parameter` 0) or of the spread (1), and its value in each row.
 
-    A cyclic effect has a period of 1. Categorical and random ones hold codes from 0.
+    A cyclic effect has a period of 1. Categorical and random ones hold codes from 0. `basis`
+    counts the B-splines of a smooth or cyclic one, and is set by `fit_curves`.
     """
 
     parameter: int
     kind: Kind
     values: np.ndarray
+    basis: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ def fit_and_predict(
     tables = {
         "settings": pl.DataFrame([_settings(regression.family, config, seed)]),
         "effects": pl.DataFrame(
-            [(name, e.parameter, e.kind) for name, e in zip(names, effects, strict=True)],
-            schema={"column": pl.String, "parameter": pl.Int64, "kind": pl.String},
+            [(name, e.parameter, e.kind, e.basis) for name, e in zip(names, effects, strict=True)],
+            schema=["column", "parameter", "kind", "basis"],
             orient="row",
         ),
         "rows": pl.DataFrame(
@@ -98,7 +100,6 @@ def _settings(family: str, config: RConfig, seed: int) -> dict[str, object]:
         "family": family,
         "floor": SCALE_FLOOR,
         "seed": seed % 2**31,  # R's integers are signed.
-        "basis": config.basis,
         "cycles": config.cycles,
         "iterations": iterations,
         "burn_in": burn_in,

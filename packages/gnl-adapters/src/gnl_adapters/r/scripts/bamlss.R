@@ -2,11 +2,11 @@
 library(bamlss)
 
 templates <- c(
-  smooth = 's(%s, bs = "ps", k = BASIS)',
-  cyclic = 's(%s, bs = "cp", k = BASIS)',
-  linear = "%s",
-  categorical = "%s",
-  random = 's(%s, bs = "re")'
+  smooth = 's(COLUMN, bs = "ps", k = BASIS)',
+  cyclic = 's(COLUMN, bs = "cp", k = BASIS)',
+  linear = "COLUMN",
+  categorical = "COLUMN",
+  random = 's(COLUMN, bs = "re")'
 )
 
 normal_family <- function(floor) {

@@ -1,6 +1,6 @@
 # Fit one regression with the package that the argument names, and predict new rows.
 #
-# In:  settings.csv; effects.csv (column, parameter, kind); rows.csv and new.csv, all numbers.
+# In:  settings.csv; effects.csv (column, parameter, kind, basis); rows.csv and new.csv.
 # Out: facts.csv; eta.bin [parameter, new row, draw], without offset.
 #
 # gamlss.R and bamlss.R each define `templates`, the term for each kind of effect, and
@@ -25,7 +25,7 @@ main <- function() {
   suppressMessages(source(file.path(dirname(sub("^--file=", "", script)), paste0(package, ".R"))))
 
   settings <- as.list(read.csv("settings.csv"))
-  effects <- read.csv("effects.csv", colClasses = c("character", "integer", "character"))
+  effects <- read.csv("effects.csv", colClasses = c(parameter = "integer", basis = "integer"))
   rows <- read.csv("rows.csv", colClasses = "numeric")
   new <- read.csv("new.csv", colClasses = "numeric")
   stopifnot(grepl("^x[0-9]+$", effects$column), effects$kind %in% names(templates))
@@ -33,11 +33,10 @@ main <- function() {
     rows[[column]] <- factor(rows[[column]])
     new[[column]] <- factor(new[[column]], levels(rows[[column]]))
   }
-  sides <- lapply(0:1, function(parameter) {
-    own <- effects[effects$parameter == parameter, ]
-    paste(c("1", sprintf(templates[own$kind], own$column)), collapse = " + ")
-  })
-  sides <- gsub("BASIS", as.integer(settings$basis), sides, fixed = TRUE)
+  terms <- vapply(seq_len(nrow(effects)), function(j) {
+    sub("BASIS", effects$basis[j], sub("COLUMN", effects$column[j], templates[[effects$kind[j]]]))
+  }, "")
+  sides <- sapply(0:1, function(k) paste(c("1", terms[effects$parameter == k]), collapse = " + "))
 
   set.seed(settings$seed)
   cyclic <- effects$column[effects$kind == "cyclic"]
