@@ -166,6 +166,7 @@ def _pose(effect: Effect, basis: int) -> _Posed:
         )
         return _Posed(Effect(effect.parameter, levels, codes), distinct, np.arange(len(distinct)))
     basis = min(basis, len(distinct))  # bamlss's sampler fails on more splines than values.
+    edges: np.ndarray
     if kind == "cyclic":
         edges, basis = (
             np.arange(2),
