@@ -168,10 +168,8 @@ def _pose(effect: Effect, basis: int) -> _Posed:
     basis = min(basis, len(distinct))  # bamlss's sampler fails on more splines than values.
     edges: np.ndarray
     if kind == "cyclic":
-        edges, basis = (
-            np.arange(2),
-            min(basis, max(len(x) // _ROWS_PER_PIECE, _FEWEST_FOR_A_SPLINE)),
-        )
+        edges = np.arange(2)
+        basis = min(basis, max(len(x) // _ROWS_PER_PIECE, _FEWEST_FOR_A_SPLINE))
     else:
         edges = _edges(x, basis - 3) if kind == "smooth" else distinct[[0, -1]]
         kind, basis = "smooth" if len(edges) > 2 else "linear", len(edges) + 2
