@@ -35,5 +35,5 @@ def memory(alpha: float, beta: float) -> int:
     """The rows after which the level no longer depends on where the smoothing began."""
     # Without a trend the level is all the state there is.
     roots = np.roots([1, alpha + alpha * beta - 2, 1 - alpha]) if beta else np.array([1 - alpha])
-    decay = float(np.abs(roots).max())
+    decay = min(float(np.abs(roots).max()), 1 - _FORGOTTEN)
     return math.ceil(math.log(_FORGOTTEN) / math.log(decay)) if decay else 1

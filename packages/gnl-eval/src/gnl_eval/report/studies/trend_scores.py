@@ -24,7 +24,7 @@ class Trial:
 
     Attributes:
         models: Each arm's model.
-        fit: The facts of one of their runs.
+        fit: The facts of one of their runs, with only the notes that all have.
         scores: A row for each `arm`, `cut` and `value` of it, with `n` and each score's mean over
             seeds. The cuts are all, group, block, horizon, node and, if there is one, smoothed.
         validation: Each arm's MAE on the validation part.
@@ -54,6 +54,8 @@ class Trial:
         first = runs[0][1]
         smoothed = next((t for _, run in runs if (t := run.extra("smoothed")) is not None), None)
         fit, outlook = first.document("fit"), outlook_of(first)
+        notes = [run.document("fit").get("notes", ()) for _, run in runs]
+        fit["notes"] = [note for note in notes[0] if all(note in each for each in notes)]
         groups = dict(outlook.nodes.select("node", "group").rows()) if outlook else {}
         scores = pl.concat(
             _score(run, groups, smoothed).with_columns(arm=pl.lit(arm)) for arm, run in runs

@@ -46,6 +46,8 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     # A naive forecast that wins is the first thing to know, wherever it does.
     for name in sorted(trials, key=lambda name: not _naive_wins(trials[name])):
         page.answer(*_verdict(evidence, trials[name], f"{name.lower()} cells"))
+    if trials and len(contract["seeds"]) == 1:
+        page.text("With one seed, this says nothing of how much the fits vary.")
     for name, trial in trials.items():
         page.bullets(f"{name}: {line}" for line in (*_coverage(trial), *trial.left_out))
     if repeats:
@@ -102,9 +104,12 @@ def _coverage(trial: Trial) -> Iterator[str]:
         several = len(shares) > 1
         covered = listing([percent(s) + f" of {group}" * several for group, s in shares.items()])
         where = f" for {listing(outside)}" if outside and several else ""
+        arm = rows["arm"][0]
+        width = trial.by("all").filter(arm=arm)["width_0.95"].item()
         yield (
-            f"the 95% intervals of {rows['arm'][0]} cover {covered}, which is "
-            f"{'outside' if outside else 'within'} {percent(low, 0)} to {percent(high, 0)}{where}."
+            f"the 95% intervals of {arm} cover {covered}, which is "
+            f"{'outside' if outside else 'within'} {percent(low, 0)} to {percent(high, 0)}{where}. "
+            f"Their mean width is {number(width)}."
         )
 
 
@@ -117,7 +122,7 @@ def _add_trial(page: Page, name: str, trial: Trial) -> None:
         f"from {split['test']['start']} to {split['test']['end']}, which reach horizon",
         f"{max(horizons)} of {max(trial.fit['horizons'])}. Scores are means over seeds, on raw",
         "values in the data's units. RAE and RSE are errors relative to the mean of all cells.",
-        "WIS, the weighted interval score, approximates the CRPS.",
+        "WIS, the weighted interval score, weighs an interval's width against its misses.",
     )
     page.table(_table(trial.by("all").sort("mae", maintain_order=True)))
     if name == "Headline":
