@@ -68,9 +68,9 @@ def test_the_margin_is_the_conformal_quantile_of_what_the_spread_leaves():
     intervals = Intervals.fit(errors, spread / 9, [1, 12], ["a", "b"])
     margins = np.sort(errors - 1.96 * spread / 9, axis=0)[94]  # ceil(100 * 0.95)
     for block, margin in zip(["1", "12"], margins, strict=True):
-        found = intervals.quantiles(np.full((1, 2), 5.0), np.full((1, 2), 0.5), block)
-        np.testing.assert_allclose(found[0.975][0], 5 + 1.96 * 0.5 + margin)
-        np.testing.assert_allclose(found[0.025][0], 5 - 1.96 * 0.5 - margin)
+        found = intervals.quantiles(np.full((1, 2), 5.0), np.full((1, 2), 0.5), 3.0, block)
+        np.testing.assert_allclose(found[0.975][0], 5 + 1.96 * 0.5 + 3 * margin)
+        np.testing.assert_allclose(found[0.025][0], 5 - 1.96 * 0.5 - 3 * margin)
 
 
 def test_before_training_the_forecast_is_the_last_value(fit, panel_of):
@@ -91,6 +91,19 @@ def test_each_group_and_horizon_gets_its_coverage(fit, panel_of):
     cells = fitted.test.table.group_by("horizon", pl.col("node").str.replace(r"\d", "")).agg(inside)
     assert len(cells) == 6
     assert cells["y"].is_between(0.92, 0.98).all()
+
+
+def test_a_calm_series_does_not_inherit_the_margin_of_a_wild_one(fit, panel_of):
+    panel = panel_of(np.expm1(6 + noise(400, 2) * [0.02, 0.4]))
+
+    def width_ratio(margins):
+        table = fit(panel, sequence=FEW | {"margins": margins}, **QUICK | {"steps": 0}).test.table
+        widths = np.log1p(table["q0.975"].to_numpy()) - np.log1p(table["median"].to_numpy())
+        calm, wild = widths.reshape(-1, 2).mean(axis=0)
+        return calm / wild * np.divide(*np.log1p(panel.values[:280].max(axis=0))[::-1])
+
+    assert width_ratio("group") == pytest.approx(1)
+    assert width_ratio("series") < 0.35
 
 
 def test_each_target_serves_only_the_part_that_holds_its_own_time(fit, panel_of):

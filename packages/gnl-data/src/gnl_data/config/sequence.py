@@ -1,5 +1,7 @@
 """Settings of the sequence networks: br_mtgnn, mtgnn, lstm and transformer."""
 
+from typing import Literal
+
 from pydantic import Field, field_validator
 
 from gnl_data.config.base import Settings
@@ -23,6 +25,8 @@ class SequenceConfig(Settings):
     """The share of the head's units that is dropped. By default 0.1 with passes, else 0."""
     passes: int | None = Field(default=None, ge=0, le=1000)
     """MC-dropout passes; 0 gives a point forecast. By default 100 for br_mtgnn, else 0."""
+    margins: Literal["series", "group"] = "series"
+    """Whether a group's conformal margin follows each series' unrest, or is the same for all."""
 
     @field_validator("passes")
     @classmethod

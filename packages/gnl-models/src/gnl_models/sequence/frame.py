@@ -22,6 +22,8 @@ _LARGEST = 8
 # Shared covariates tell the training rows apart, so a network would learn those by heart. Entering
 # small, they are taken up only where they keep helping.
 _COVARIATE_SIZE = 0.2
+# A series that has been still may not stay so, which the least unrest allows for.
+_UNREST_ROWS, _LEAST_UNREST = 96, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +137,20 @@ class Windows:
         """The least forecast, `[origin, node]`: zero, unless negative readings have been seen."""
         amounts = self.frame.logs & (self.filled[self._rows(origins)].min(axis=1) >= 0)
         return np.where(amounts, 0, -np.inf)
+
+    def unrest(self, origins: np.ndarray) -> np.ndarray:
+        """What a conformal margin is multiplied by, `[origin, node]`.
+
+        It is the mean size of a series' latest steps in typical changes, and a half more.
+        """
+        if self.frame.config.margins == "group":
+            return np.ones((len(origins), len(self.panel.nodes)))
+        steps = np.full(self.scaled.shape, np.nan)
+        steps[1:] = np.where(self.started[:-1], np.abs(self.scaled[1:] - self.filled[:-1]), np.nan)
+        totals = np.nancumsum(steps, axis=0), np.cumsum(~np.isnan(steps), axis=0)
+        size, count = (t[origins] - t[np.maximum(origins - _UNREST_ROWS, 0)] for t in totals)
+        # One typical change is counted in, to stand for a series that has shown none.
+        return (size / self.frame.unit + 1) / (count + 1) + _LEAST_UNREST
 
     def _rows(self, origins: np.ndarray) -> np.ndarray:
         return np.maximum(origins[:, None] - np.arange(self.frame.config.window), 0)

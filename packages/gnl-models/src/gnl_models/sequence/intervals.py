@@ -1,4 +1,4 @@
-"""Conformal intervals around MC dropout: `mean +/- (z s + q)`, on the scaled values."""
+"""Conformal intervals around MC dropout: `mean +/- (z s + w q)`, on the scaled values."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,8 @@ class Intervals:
     ) -> "Intervals":
         """Learn from held-out `|y - mean|` and `s`, `[origin, horizon, node]`, NaN where unknown.
 
-        A group with too few cells in a block takes the margins of all groups together.
+        Both come divided by `w`, the series' unrest. A group with too few cells in a block takes
+        the margins of all groups together.
         """
         blocks, labels = np.array([*horizon_blocks(horizons).values()]), np.array(groups)
         margins: dict[str, dict[str, list[float]]] = {}
@@ -53,11 +54,11 @@ class Intervals:
         return cls(tuple(groups), margins)
 
     def quantiles(
-        self, mean: np.ndarray, spread: np.ndarray, block: str
+        self, mean: np.ndarray, spread: np.ndarray, unrest: np.ndarray, block: str
     ) -> dict[float, np.ndarray]:
         """The median and the ends of each interval, for `[origin, node]` at one horizon."""
         margins = np.array([self.margins[block][group] for group in self.groups]).T
-        half = np.maximum(_REACH[:, None, None] * spread + margins[:, None], 0)
+        half = np.maximum(_REACH[:, None, None] * spread + margins[:, None] * unrest, 0)
         # Where intervals would cross, the 95% one stands and the others give way.
         half[_MAIN::-1] = np.minimum.accumulate(half[_MAIN::-1])
         half[_MAIN:] = np.maximum.accumulate(half[_MAIN:])

@@ -94,20 +94,23 @@ class SequenceModel(Model):
                 "ones are rough. An earlier --val-start gives more."
             )
         groups = task.groups or groups_of(task.panel.nodes).labels
-        return Intervals.fit(np.abs(y - mean), spread, self.horizons, groups)
+        unrest = windows.unrest(origins)[:, None]
+        return Intervals.fit(np.abs(y - mean) / unrest, spread / unrest, self.horizons, groups)
 
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
         windows, keys = Windows(self.frame, panel), forecast_keys(panel, origins)
         rows = np.unique(np.concatenate(list(origins.values())))
         (mean, spread), floor = self._moments(windows, rows), windows.floor(rows)
-        blocks, start = horizon_blocks(self.horizons), 0
+        blocks, unrest, start = horizon_blocks(self.horizons), windows.unrest(rows), 0
         columns: dict[float, np.ndarray] = {}
         for horizon, own in origins.items():
             places = np.searchsorted(rows, own)
             at = places, self.horizons.index(horizon)
             scaled = {0.5: mean[at]}
             if self.intervals:
-                scaled = self.intervals.quantiles(mean[at], spread[at], blocks[horizon])
+                scaled = self.intervals.quantiles(
+                    mean[at], spread[at], unrest[places], blocks[horizon]
+                )
             stop = start + scaled[0.5].size
             for level, values in scaled.items():
                 column = columns.setdefault(level, np.empty(len(keys)))
