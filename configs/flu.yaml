@@ -6,5 +6,3 @@ task:
   horizon: 1
   period: 52
   test_start: 313
-model:
-  family: negative_binomial

@@ -67,14 +67,16 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
     if config.recipe == "plain":
         return ["current", *(f"lag_{k + 1}" if counts else f"change_{k}" for k in lags)]
     rows, middle, long = len(task.split.train), lags[len(lags) // 2], lags[-1]
-    windows = [k for k in dict.fromkeys((middle, long, 4 * long)) if 1 < k <= rows / 6]
+    # Where most counts are zero, the cases are in a few outbreaks. Features that look far back
+    # would learn those by heart, and cost the first of them.
+    sparse = counts and np.nanmedian(task.training.values) == 0
+    spans = (middle, long) if sparse else (middle, long, 4 * long)
+    windows = [k for k in dict.fromkeys(spans) if 1 < k <= rows / 6]
     if "windows" in config.omit:
         windows = []
     cycles = task.cycles
     lengths = (cycles.day, cycles.week, cycles.season)
     seasons = [round(k) for k in lengths if k and k <= min(LONGEST_REACH, rows / 5)]
-    # Where most counts are zero, one reading of a cycle ago is noise, and so is a few cycles' mean.
-    sparse = counts and np.nanmedian(task.training.values) == 0
     if counts:
         # Small counts are too noisy to difference; their recent means carry the signal.
         names = ["current", *(f"lag_{k + 1}" for k in lags[:2]), *(f"mean_{k}" for k in windows)]

@@ -28,7 +28,8 @@ def finish(model: Fitted, task: Task, widenings: list[float] | None) -> Fitted:
         model = _with_head(model, widenings=tuple(widenings))
         model.facts["widenings"] = widenings
     if family.support == "count" and model.design.head.anchor is not None:
-        model = _with_head(model, shortfalls=_shortfalls(model, task))
+        # Squared, the ramp leaves a count just above the training high all but alone.
+        model = _with_head(model, shortfalls=_shortfalls(model, task), ramp=2)
     return model
 
 
@@ -59,8 +60,8 @@ def _widening(model: NeuralModel, task: Task, horizon: int) -> float:
     return float(_FACTORS[losses.argmin()]) if losses.min() < losses[0] - _WORTH_WIDENING else 1.0
 
 
-def _shortfalls(model: NeuralModel, task: Task) -> tuple[float, ...]:
-    """How far, in logs, the mean lags behind counts that are held at their training high.
+def _shortfalls(model: NeuralModel, task: Task) -> list[list[float]]:
+    """How far, in logs, each node's mean lags behind counts that are held at their training high.
 
     Calm training data teach that a high count is chance. One far above them all is not.
     """
@@ -74,4 +75,4 @@ def _shortfalls(model: NeuralModel, task: Task) -> tuple[float, ...]:
     assert head.family
     means = head.family.mean(model.parameters(held, dict.fromkeys(model.horizons, origin)))
     rates = means.reshape(len(model.horizons), -1) / exposure[-1]
-    return tuple(np.maximum(high - np.median(np.log(rates), axis=1), 0).tolist())
+    return np.maximum(high - np.log(rates), 0).tolist()

@@ -1,6 +1,7 @@
 """From a network's raw outputs to a distribution, and the loss that trains them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -31,8 +32,9 @@ class Head:
     `anchor` is the position of the feature that carries the series' own level. With `follows`
     set to "all" the offset is that level. With "excess" it is only the part beyond the training
     range `(low, high)`, where shapes are flat. Far above it, the offset also makes up the
-    `shortfalls` of the forecast behind a level held at `high`. `widenings` multiply the
-    spread. Both go by horizon, as `units` do, and are set after training.
+    `shortfalls` of each node's forecast behind a level held at `high`, phased in as the power
+    `ramp` of the excess. `widenings` multiply the spread. Both go by horizon, as `units` do, and
+    are set after training.
     """
 
     family_name: str | None
@@ -44,8 +46,9 @@ class Head:
     high: float
     base: float
     units: tuple[float, ...]
-    shortfalls: tuple[float, ...]
+    shortfalls: Sequence[float | Sequence[float]]
     widenings: tuple[float, ...]
+    ramp: int = 1
 
     @cached_property
     def family(self) -> Family | None:
@@ -89,7 +92,8 @@ class Head:
         if self.follows == "all":
             return offset + self.centre + self.spread * level
         excess = self.spread * (level - level.clip(self.low, self.high))
-        return offset + excess + self.shortfalls[horizon] * (excess / _CAUGHT_UP).clip(0, 1)
+        caught_up = (excess / _CAUGHT_UP).clip(0, 1) ** self.ramp
+        return offset + excess + np.asarray(self.shortfalls[horizon]) * caught_up
 
     def predict(self, raw: np.ndarray, offset: np.ndarray, horizon: int) -> dict[str, np.ndarray]:
         """Parameters `[origin, node]` from raw outputs `[parameter, origin, node]`."""
