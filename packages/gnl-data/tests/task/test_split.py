@@ -40,6 +40,15 @@ def test_boundaries_written_for_another_series_give_way():
     assert split_timeline(DAYS, config) == split_timeline(DAYS, TaskConfig())
 
 
+def test_they_give_way_too_where_they_fit_by_chance_and_leave_a_sliver():
+    last = DAYS.length - 1
+    sliver, fair = (
+        TaskConfig(test_start=DAYS.label(row), strict_split=False) for row in (last, last // 2)
+    )
+    assert split_timeline(DAYS, sliver) == split_timeline(DAYS, TaskConfig())
+    assert split_timeline(DAYS, fair).test.start == last // 2
+
+
 def test_a_cell_belongs_to_the_part_of_its_target(panel_of):
     task = Task.build(panel_of(np.arange(1000)), None, TaskConfig(horizon="1,3"))
     for horizon in (1, 3):

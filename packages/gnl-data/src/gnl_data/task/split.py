@@ -8,6 +8,7 @@ from gnl_data.timeline import Timeline
 
 PARTS = ("train", "validation", "test")
 _MIN_TRAINING_ROWS = 8
+_LEAST_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,18 @@ class Split:
 
 def split_timeline(timeline: Timeline, config: TaskConfig) -> Split:
     """Place the boundaries. Those not given keep the proportions 70/10/20."""
+    if not config.strict_split and not _suits(timeline, config):
+        config = TaskConfig(horizon=config.horizon, back_test=config.back_test)
+    return _split(timeline, config)
+
+
+def _suits(timeline: Timeline, config: TaskConfig) -> bool:
+    """Boundaries written for another series may fall inside this one by chance."""
     try:
-        return _split(timeline, config)
+        split = _split(timeline, config.model_copy(update={"back_test": False}))
     except DataError:
-        if config.strict_split:
-            raise
-        return _split(timeline, TaskConfig(horizon=config.horizon, back_test=config.back_test))
+        return False
+    return all(len(getattr(split, part)) >= _LEAST_SHARE * timeline.length for part in PARTS)
 
 
 def _split(timeline: Timeline, config: TaskConfig) -> Split:
