@@ -51,6 +51,8 @@ def _headline(record: RunRecord) -> list[str]:
         for key, name in tables.SCORE_NAMES.items()
         if metrics[key] is not None
     ]
+    if metrics["crps"] is None and metrics.get("wis") is not None:
+        scores.insert(0, f"WIS {number(metrics['wis'])}")
     horizons = sorted(map(int, metrics["by_horizon"]))
     ahead = f"{horizons[0]} to " * (len(horizons) > 1) + count(horizons[-1], "step")
     sentences = [f"{listing(scores)} on {metrics['n']:,} test cells, {ahead} ahead."]
@@ -204,7 +206,7 @@ def _add_fans(page: Page, record: RunRecord) -> None:
         for position, why in ((len(ranked) // 2, "a middling node"), (-1, "the hardest node"))
         for node, mae in [ranked.row(position)]
     }
-    has_intervals = record.metrics["pit_ks"] is not None
+    has_intervals = forecast.kind != "point"
     page.section("Forecasts")
     page.figure(
         "fans",
