@@ -9,7 +9,7 @@ INPUTS = {"a": (False, None), "b": (True, None), "c": (True, "gat")}
 @pytest.mark.parametrize(
     ("gains", "lead"),
     [
-        ("", "No: there is no clear gain from messages and GAT embeddings."),
+        ("", "No: messages and GAT embeddings bring no clear gain."),
         ("ba ca", "Partly: messages help, but GAT embeddings do not."),
         ("ba cb ca", "Yes: messages and GAT embeddings help."),
         ("cb", "No: GAT embeddings improve on messages, but nothing clearly beats"),

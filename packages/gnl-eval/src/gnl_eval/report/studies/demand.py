@@ -106,7 +106,7 @@ def _lead(roles: _Roles, contrasts: dict[Pair, Contrast], plain: str | None) -> 
             f"Only together: no single step clearly helps, but {plain} loses to {listing(winners)}."
         )
     if not gains:
-        return f"No: there is no clear gain from {rest}."
+        return f"No: {rest} bring no clear gain."
     if not winners and any(reference == plain for _, reference in tested):
         return f"No: {gains} improve on messages, but nothing clearly beats using no graph at all."
     return f"Partly: {gains} help, but {rest} do not." if rest else f"Yes: {gains} help."
