@@ -41,7 +41,7 @@ def horizon_blocks(horizons: Iterable[int]) -> dict[int, str]:
     >>> horizon_blocks([1, 2, 3, 5, 30, 36])
     {1: '1', 2: '2-3', 3: '2-3', 5: '5', 30: '30-36', 36: '30-36'}
     """
-    names = {}
+    names: dict[int, str] = {}
     for _, block in groupby(sorted(horizons), lambda h: (h > 1, ((h - 1) // 3).bit_length())):
         first, *rest = block
         names |= dict.fromkeys([first, *rest], f"{first}-{rest[-1]}" if rest else str(first))

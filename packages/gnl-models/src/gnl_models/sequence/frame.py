@@ -92,7 +92,7 @@ class Frame:
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """Plain JSON values and named arrays."""
-        meta = vars(self) | {"config": self.config.model_dump()}
+        meta: dict[str, Any] = vars(self) | {"config": self.config.model_dump()}
         arrays = {name: meta.pop(name) for name in ("peak", "typical")}
         return meta, arrays
 
