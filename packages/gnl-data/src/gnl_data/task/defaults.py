@@ -36,9 +36,9 @@ def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
     if config.recipe == "plain":
         has_gaps = np.isnan(task.training.values).any()
         return [*terms, smooth("input_age")] if has_gaps else terms
-    cycle = cycle_length(task.cycles, task.period)
+    cycle = None if task.cycles.day else cycle_length(task.cycles, task.period)
     if counts and cycle and len(task.split.train) >= MIN_CYCLES * cycle:
-        # Reporting drifts. Over fewer cycles a trend cannot be told from one high or low season.
+        # Reporting drifts. But over days, or over fewer cycles, a trend is a passing high or low.
         terms.append(linear("steps_elapsed"))
     rich = task.training_cells >= RICH
     if rich and "pairs" not in config.omit:

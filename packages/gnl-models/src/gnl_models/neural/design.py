@@ -24,6 +24,7 @@ from gnl_models.neural.terms import settle_terms
 _TRANSFORMS: dict[str, Transform] = {"real": "identity", "positive": "log", "count": "log_rate"}
 _SAMPLE_CELLS = 200_000
 _MAX_LEVELS = 100
+_LONGEST_PADDING = 8
 # The share of a batch's times that are read with simulated outages.
 OUTAGE_SHARE = 0.06
 
@@ -125,7 +126,10 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
     state = _state_features(task.original, plan, counts)
     # The state counts here even without a stream, so that fits with and without one are paired.
     found = [find_feature(name, panel, task.period) for name in dict.fromkeys([*state, *own])]
-    origins = {h: _training_origins(task, h, lookback(found)) for h in task.horizons}
+    reach = lookback(found)
+    # Cases are scarce, so counts learn from the first rows too, with the first one as their past.
+    skipped = 0 if counts and reach <= _LONGEST_PADDING else reach
+    origins = {h: _training_origins(task, h, skipped) for h in task.horizons}
     state = state if with_state else []
 
     profiles = any(feature.needs_profile for feature in found)
