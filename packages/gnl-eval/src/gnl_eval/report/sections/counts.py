@@ -147,7 +147,7 @@ def _add_nodes(page: Page, record: RunRecord, cells: pl.DataFrame, has_exposure:
     if len(nodes) > 1 and nodes["cases"].sum():
         edges = record.explanation.edges if record.explanation else None
         network = Network.place(record.nodes, edges)
-        overall = nodes["cases"].sum() / cells["exposure"].sum()
+        overall = float(nodes["cases"].sum()) / float(cells["exposure"].sum())
         exposure = cells.group_by("node").agg(total=pl.col("exposure").sum())
         even = nodes.join(exposure, on="node", maintain_order="left")["total"] * overall
         panels = [
