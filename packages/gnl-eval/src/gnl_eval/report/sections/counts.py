@@ -53,7 +53,7 @@ def add(page: Page, record: RunRecord) -> None:
         incidence.calibration(cells),
         "Calibration of the alerts and of the counts",
         "Left: cells grouped by their probability, against the share that exceeded the threshold.",
-        "The others show the non-randomised PIT (Czado, Gneiting and Held, 2009), flat for a",
+        "The others show the non-randomised PIT, which is flat for a",
         "calibrated forecast. Near-certain zeros flatten it by themselves, so the last leaves them",
         f"out. {percent(_mean(cells, pl.col('y') == 0))} of the counts were zero, and the model",
         f"expected {percent(_mean(cells, pl.col('zero')))}.",
@@ -135,7 +135,7 @@ def _add_nodes(page: Page, record: RunRecord, cells: pl.DataFrame, has_exposure:
     page.attachments["rates.csv"] = spreadsheet_csv(
         nodes if has_exposure else nodes.drop("exposure")
     )
-    rate = "per 100,000 a step" if has_exposure else "a step"
+    rate = "per 100,000 a step" if has_exposure else "cases a step"
     header = ("node", "cases", "expected", rate, "expected", "over the threshold", "expected")
     rows = [
         (node, *(number(v, 3) if k not in (0, 4) else f"{v:,.0f}" for k, v in enumerate(values)))
