@@ -144,8 +144,8 @@ def _span(grid: Timeline, times: pl.Series, inferred: bool) -> tuple[Timeline, n
             year = times[at : at + 1].dt.year()[0]
             raise CellError(at, f"the year {year} must be mistyped. Correct it or remove the row.")
     rows = rows_on(grid, times)
-    present = pl.Series(rows).unique().sort().to_numpy()
-    if len(present) > 1:
+    present = rows if (np.diff(rows) > 0).all() else pl.Series(rows).unique().sort().to_numpy()
+    if present[-1] - present[0] >= len(present):
         _check_gaps(grid, rows, present)
     stride = int(np.gcd.reduce(np.diff(present)))
     if not inferred and len(present) > 3 and stride > 1:
@@ -162,7 +162,7 @@ def _check_gaps(grid: Timeline, rows: np.ndarray, present: np.ndarray) -> None:
     before, after = present[: widest + 1], present[widest + 1 :]
     gap, length = int(after[0] - before[-1]), int(present[-1] - present[0])
     stray, few = (before[-1], len(before)) if len(before) < len(after) else (after[0], len(after))
-    far = gap > 10 * (length - gap) if grid.seconds is None else gap * grid.seconds > 300 * 86400
+    far = gap > 2 * (length - gap) if grid.seconds is None else gap * grid.seconds > 300 * 86400
     lonely = few <= max(2, len(present) / 100) and gap > 50 and far
     if lonely or length > max(MAX_ROWS_PER_TIME * len(present), 100_000):
         raise CellError(

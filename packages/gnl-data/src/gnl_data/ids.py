@@ -12,7 +12,8 @@ from gnl_data.errors import DataError, listing
 def check_ids(nodes: Iterable[object]) -> tuple[str, ...]:
     """The ids as text, each of which must occur once."""
     ids = tuple(map(str, nodes))
-    if repeated := [node for node, count in Counter(ids).items() if count > 1]:
+    if len(set(ids)) < len(ids):
+        repeated = [node for node, count in Counter(ids).items() if count > 1]
         raise DataError(f"Node ids occur more than once: {listing(repeated)}. Give each its own.")
     return ids
 
@@ -27,6 +28,8 @@ def respell(nodes: Sequence[str], like: Iterable[str]) -> tuple[str, ...]:
     """Give an id the spelling that it has in `like`, where only letter case tells them apart."""
     known = set(like)
     unused = known.difference(nodes)
+    if not unused:
+        return tuple(nodes)
     theirs, ours = (Counter(node.casefold() for node in side) for side in (known, nodes))
     spelling = {
         key: node for node in unused if theirs[key := node.casefold()] == 1 and ours[key] == 1

@@ -179,7 +179,7 @@ def to_ticks(times: pl.Series, clock: Clock) -> np.ndarray:
         return times.cast(pl.Int64).to_numpy()
     if zone_of(times) and clock != "elapsed":
         times = times.dt.replace_time_zone(None)
-    return times.dt.epoch("us").to_numpy()
+    return times.to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
 
 
 def month_of(ticks: ArrayLike) -> np.ndarray:

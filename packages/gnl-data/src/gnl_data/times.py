@@ -36,7 +36,8 @@ _SPELLINGS = [
         r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
         r"(?P<year>\d{4})m(?P<month>\d\d?)",
         r"(?P<year>\d{4})年(?P<month>\d\d?)月(?:(?P<day>\d\d?)日)?",
-        r"(?P<year>\d{4})[- ]?w(?P<week>\d\d?)(?:-?(?P<day>[1-7]))?",
+        r"(?P<year>\d{4})[-/_ ]?k?w ?(?P<week>\d\d?)(?:-?(?P<day>[1-7]))?",
+        r"(?:k?w|week) ?(?P<week>\d\d?)[-/, ]+(?P<year>\d{4})",
         r"(?P<year>\d{4})[- ]?q(?P<quarter>[1-4])",
         r"q(?P<quarter>[1-4])[-/ ](?P<year>\d{4})",
         r"(?P<month>\d\d?)[-/.](?P<year>\d{4})",
@@ -44,6 +45,14 @@ _SPELLINGS = [
         rf"{_NAME}{_GAP}(?:{_DAY}{_GAP})?{_YEAR}",
     )
 ]
+
+
+class AmbiguousError(CellError):
+    """A cell with two readings. `flags` choose one, in the commands that have them."""
+
+    def __init__(self, position: int, message: str, flags: str) -> None:
+        super().__init__(position, message)
+        self.flags = flags
 
 
 class Times(NamedTuple):
@@ -76,7 +85,8 @@ def parse_times(values: pl.Series, day_first: bool | None = None) -> Times:
     try:
         times = _parse_distinct(distinct, day_first)
     except CellError as error:
-        raise CellError((values == distinct[error.position]).arg_true()[0], str(error)) from None
+        error.position = (values == distinct[error.position]).arg_true()[0]
+        raise
     if len(distinct) == len(values):
         return times
     rows = values.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
@@ -101,6 +111,8 @@ def is_date(cell: pl.Series) -> bool:
     """Whether a series of one cell holds a date or a timestamp."""
     if cell.is_empty() or cell.dtype not in (pl.String, pl.Date, pl.Datetime):
         return False
+    if re.fullmatch(r"(?!(19|20)\d\d\.\d\d)\d+[.,]\d+", str(cell[0]).strip()):
+        return False  # 1200.5 is a number, and not May 1200.
     try:
         return parse_times(cell, day_first=True).values.dtype.is_temporal()
     except CellError:
@@ -143,10 +155,10 @@ def _parse_text(values: pl.Series, text: pl.Series, day_first: bool | None) -> T
         raise _not_a_time(values, position("day", None))
     day_first, doubtful = _day_order(parts["day"].unique(maintain_order=True).to_list(), day_first)
     if doubtful:
-        raise CellError(
+        raise AmbiguousError(
             position("day", doubtful),
-            f"{doubtful!r} is ambiguous: day first or month first? Write dates as YYYY-MM-DD, "
-            "or say --day-first or --month-first.",
+            f"{doubtful!r} is ambiguous: day first or month first? Write dates as YYYY-MM-DD.",
+            "--day-first or --month-first",
         )
     days = convert("day", lambda spelling: _parse_day(spelling, day_first))
     clocks, offsets = convert("clock", _parse_clock), convert("offset", _parse_offset)
@@ -229,6 +241,12 @@ def _not_a_time(values: pl.Series, position: int) -> CellError:
     spelled = str(values[position]).strip()
     if re.fullmatch(r"\d{5}[.,]\d+", spelled) and SERIALS[0] < int(spelled[:5]) < SERIALS[1]:
         return CellError(position, f"{spelled} {SERIAL_PROBLEM}")
+    if re.fullmatch(r"\d{4}-?[wW]53|\d{4}53", spelled):
+        return CellError(
+            position,
+            f"{spelled!r} is not a time: {spelled[:4]} has no ISO week 53. For weeks of another "
+            "kind, such as MMWR weeks, give each week's date.",
+        )
     return CellError(
         position,
         f"{spelled[:60]!r} is not a time. Write a date (2024-01-31), a timestamp "

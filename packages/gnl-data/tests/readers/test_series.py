@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gnl_data import DataConfig, DataError, load_dataset
+from gnl_data.dataset import load_panel
 from gnl_data.describe import describe, format_description
 
 NAN = np.nan
@@ -152,6 +153,11 @@ def test_nodes_named_like_a_time_or_an_id_stay_nodes(load):
         ("t,node,value\n1,x,1\n2,x,1\n1,x,2\n", {}, "line 4.* repeated from line 2"),
         ("week,a\n1,1\n2,1\n", {"time_column": "weak"}, "Did you mean 'week'"),
         ("time,a\n2024-03-31 01:00,1\n2024-03-31 02:00,1\n", {"timezone": "Europe/Berlin"}, "skip"),
+        ("year,week,a\n2014,52,1\n2014,53,1\n", {}, "line 3.* 2014 has no ISO week 53"),
+        ("year,week,a\n2014,51,1\n2014,,1\n", {}, "line 3.* the time is empty"),
+        ("t,node,value\n1,Ulm,1\n2,Ulm,1\n3,ULM,1\n", {}, "line 4.* differ only in letter case"),
+        ("t,a\n" + "".join(f"{t},1\n" for t in [*range(2001, 2021), 2102]), {}, "2102 lies 82"),
+        ("date,a\n01/02/2024,1\n01/03/2024,1\n", {}, "--day-first or --month-first"),
         ("nowhere.csv", {}, "no such file"),
         (None, {}, "--series"),
     ],
@@ -205,3 +211,48 @@ def test_row_numbers_are_not_taken_for_nodes(load):
     with pytest.raises(DataError, match=r"every row has an id of its own.*--ignore"):
         load(text)
     assert load(text, ignore="id").panel.values.shape == (5, 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "first", "step"),
+    [
+        ("year,week", "2020,52 2020,53 2021,1", "2020-12-21", "1 week"),
+        ("Week,Year", "W52,2020 W53,2020 W01,2021", "2020-12-21", "1 week"),
+        ("year_week", "2021-01 2021-02 2021-03", "2021-01-04", "1 week"),
+        ("week", "KW1/2021 KW2/2021 KW3/2021", "2021-01-04", "1 week"),
+        ("year,month", "2020,11 2020,12.0 2021,1", "2020-11-01", "1 month"),
+        ("year,month", "2020,Nov 2020,Dec 2021,Jan", "2020-11-01", "1 month"),
+        ("year,quarter", "2020,Q3 2020,4 2021,1", "2020-07-01", "3 months"),
+        ("year,month,day,hour", "2020,1,1,22 2020,1,1,23 2020,1,2,0", "2020-01-01 22:00", "1 hour"),
+    ],
+)
+@pytest.mark.parametrize(("columns", "cells"), [("a", ""), ("node,value", "a,")])
+def test_a_time_in_parts(load, header, times, first, step, columns, cells):
+    rows = (f"{time},{cells}{n}\n" for n, time in enumerate(times.split(), 1))
+    panel = load(f"{header},{columns}\n" + "".join(rows)).panel
+    assert (panel.timeline.label(0), panel.timeline.step_label) == (first, step)
+    assert (panel.nodes, panel.values.tolist(), panel.covariates) == (("a",), [[1], [2], [3]], {})
+
+
+def test_a_week_that_counts_on_is_the_time_by_itself(load):
+    panel = load("year,week,node,value\n2020,53,a,1\n2021,54,a,2\n").panel
+    assert (panel.timeline.label(0), list(panel.covariates)) == ("53", ["year"])
+
+
+@pytest.mark.parametrize(("last", "first"), [(202352, "2024-01-08"), (202312, "2024-02-01")])
+def test_packed_weeks_and_months_are_known_from_the_fitted_model(load, last, first):
+    fitted = load(f"t,a\n{last},1\n202401,1\n202402,1\n")
+    latest = pl.DataFrame({"t": [202402, 202403], "a": 1})
+    assert (
+        load_panel(fitted.config, {"series": latest}, like=fitted.panel).timeline.label(0) == first
+    )
+
+
+def test_ids_that_differ_in_case_and_share_times_are_two_nodes(load):
+    assert load("t,node,value\n1,a,1\n1,A,2\n2,a,1\n").panel.nodes == ("A", "a")
+
+
+def test_empty_weekends_are_pointed_out(load):
+    days = (day for day in range(1, 20) if day % 7 not in (6, 0))
+    dataset = load("date,a\n" + "".join(f"2024-01-{day:02},1\n" for day in days))
+    assert "Monday is horizon 3 from Friday" in dataset.notes[1]

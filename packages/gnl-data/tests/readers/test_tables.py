@@ -46,6 +46,21 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "pandas index": lines("," + HEADER, *(f"{n},{row}" for n, row in enumerate(ROWS))),
     "R row names": lines(HEADER, *(f'"{n + 1}",{row}' for n, row in enumerate(ROWS))),
+    "pandas index twice": lines(
+        ",Unnamed: 0," + HEADER, *(f"{n},{n + 5},{row}" for n, row in enumerate(ROWS))
+    ),
+    "R row names twice": lines(
+        ",X," + HEADER, *(f"{n},{n},{row}" for n, row in enumerate(ROWS, 1))
+    ),
+    "R's write.table": lines(
+        '"date" "03401" "Bács"',
+        *(f'"{n}" {row.replace(",,", ",NA,").replace(",", " ")}' for n, row in enumerate(ROWS, 1)),
+    ),
+    "note with commas": CLEAN + "\nSource: the office, Berlin, 2024, all rights reserved\n",
+    "note with no gap": CLEAN + "Note: provisional",
+    "code fence": "```csv\n" + CLEAN + "```\n",
+    "time last": lines("03401,Bács,Tag", *(f"{row[11:]},{row[:10]}" for row in ROWS)),
+    "year, month and day": CLEAN.replace("date", "Year,Month,Day").replace("-01-", ",1,"),
     "unnamed time": CLEAN.replace("date", ""),
     "unsorted, with a repeat": lines(HEADER, ROWS[2], ROWS[1], ROWS[0], ROWS[1]),
     "decomposed accent": CLEAN.replace("á", "a\u0301"),
@@ -66,7 +81,9 @@ def test_each_saving_gives_the_clean_result(load, how):
 def test_other_formats(load, write, tmp_path):
     FRAME.write_parquet(tmp_path / "a[1].parquet")
     FRAME.write_excel(tmp_path / "a.xlsx")
+    FRAME.select(pl.exclude("time"), __index_level_0__="time").write_parquet(tmp_path / "pandas.pq")
     for path in (
+        tmp_path / "pandas.pq",
         tmp_path / "a[1].parquet",
         tmp_path / "a.xlsx",
         write("a.csv.gz", gzip.compress(CLEAN.encode())),
@@ -180,3 +197,31 @@ def test_read_table_types_a_forecast_table(write):
 def test_read_table_keeps_the_local_hour(write):
     table = read_table(write("a.csv", "time,y\n2024-01-01T08:05+01:00,1\n"))
     assert table["time"].to_list() == ["2024-01-01T08:05+01:00"]
+
+
+def test_another_column_settles_the_decimal_mark(load):
+    text = "t;node;value;rain\n1;a;1.200;2,5\n2;a;950;0\n"
+    assert load(text).panel.values[:, 0].tolist() == [1200, 950]
+    with pytest.raises(DataError, match=r"'1.200' is ambiguous.* --decimal"):
+        load(text.replace("2,5", "2").replace(";a;", ";1,1;"))
+
+
+@pytest.mark.parametrize("rows", ["01/02/2024;1\n", "2024-01-02;1.200\n"])
+def test_read_table_offers_no_flag_that_its_commands_lack(write, rows):
+    with pytest.raises(DataError, match="is ambiguous") as caught:
+        read_table(write("a.csv", "time;y\n" + rows))
+    assert "--" not in str(caught.value).partition("ambiguous")[2]
+
+
+def test_read_table_finds_every_time_of_a_forecast(write):
+    text = "origin;target_end_date;reference_date;value\n13.01.2024;20240120;2024-01-13;1,5\n"
+    table = read_table(write("a.csv", text + "13.01.2024;20240120;NA;high\n"))
+    assert table.rows() == [
+        (DAYS[0], date(2024, 1, 20), "2024-01-13", "1.5"),
+        (DAYS[0], date(2024, 1, 20), None, "high"),
+    ]
+
+
+def test_a_column_of_names_is_not_split_at_their_spaces(write):
+    table = read_table(write("a.csv", "node\nNew York\nSan Jose\n"))
+    assert table["node"].to_list() == ["New York", "San Jose"]

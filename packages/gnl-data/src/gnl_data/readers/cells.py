@@ -12,7 +12,7 @@ import polars as pl
 
 from gnl_data.errors import CellError, DataError, listing, suggestion
 from gnl_data.readers.numbers import Decimal, parse_numbers
-from gnl_data.times import SERIAL_PROBLEM, SERIALS, Times, is_date, parse_times
+from gnl_data.times import SERIAL_PROBLEM, SERIALS, AmbiguousError, Times, is_date, parse_times
 
 TIME_NAMES = (
     "time",
@@ -29,9 +29,11 @@ CALENDAR_NAMES = ("week", "isoweek", "month", "day", "year", "quarter", "hour", 
 NODE_NAMES = ("node", "nodeid", "sensor", "sensorid", "station", "stationid", "location",
               "locationid", "uniqueid", "region", "district", "county", "zone", "id")  # fmt: skip
 EDGE_NAMES = (("source", "target"), ("from", "to"), ("origin", "destination"), ("src", "dst"))
+ID_NAMES = {*NODE_NAMES, *(name for pair in EDGE_NAMES for name in pair)}
 
 # What pandas, R and their readers call a column of row numbers.
-_INDEX_NAME = re.compile(r"|unnamed0|index|indexlevel0|x|rownames|\.\.\.1")
+_INDEX_NAME = re.compile(r"|unnamed0(\.\d)?|index|(index)?level0|x(\.\d)?|rownames|\.\.\.\d")
+_WEEK_NAMES = ("week", "isoweek", "yearweek")
 _INVISIBLE = "\ufeff\u200b"
 
 
@@ -41,6 +43,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_:-]", "", name.casefold())
 
 
+@lru_cache(maxsize=65_536, typed=True)
 def tidy_name(name: object) -> str:
     """A header or id as text, without stray spaces and with its accents composed."""
     if isinstance(name, float) and name.is_integer():
@@ -64,6 +67,8 @@ class Table:
     decimal: Decimal | None = None
     day_first: bool | None = None
     """These two start as what the user said, and become what the cells prove."""
+    has_flags: bool = True
+    """Whether the user has a way to say them."""
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -88,13 +93,17 @@ class Table:
             yield
         except CellError as error:
             which, row = divmod(error.position, len(self))
-            raise self.fault(str(error), row, columns[which]) from None
+            message = str(error)
+            if isinstance(error, AmbiguousError) and self.has_flags:
+                message += f" Or say {error.flags}."
+            raise self.fault(message, row, columns[which]) from None
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names that is there, in any letter case."""
         keys = list(map(name_key, self.header))
+        present = set(keys)
         for name in map(tidy_name, names):
-            if (wanted := name_key(name)) not in keys:
+            if (wanted := name_key(name)) not in present:
                 continue
             found = [at for at, each in enumerate(self.header) if each == name]
             found = found or [at for at, key in enumerate(keys) if key == wanted]
@@ -136,6 +145,13 @@ class Table:
         """The table without a column of row numbers."""
         return self.keep(self.others(0)) if self.has_index() else self
 
+    def with_one_index(self) -> "Table":
+        """The table without the further row numbers that each new reading and saving adds."""
+        if not self.has_index() or not (rest := self.keep(self.others(0))).has_index():
+            return self
+        coordinate = rest.header[0].casefold() == "x" and not rest.text(0).equals(self.text(0))
+        return self if coordinate else rest.with_one_index()
+
     def headerless(self) -> "Table":
         """The table whose header was really its first row."""
         columns = [
@@ -174,39 +190,65 @@ class Table:
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
         """These columns as float64 `[row, column]`, with NaN for missing."""
+        plain, shape = [self.columns[at] for at in columns], (len(columns), len(self))
+        if plain and all(isinstance(cells.dtype, pl.Float64) for cells in plain):
+            return pl.concat(plain, rechunk=False).to_numpy().reshape(shape).T.copy()
         parsed = {at: self.columns[at] for at in columns if self.is_typed(at)}
-        spelled = [at for at in columns if at not in parsed]
-        if spelled:
-            cells = pl.concat(
-                [
-                    self.columns[at] if self.columns[at].dtype == pl.String else self.text(at)
-                    for at in spelled
-                ],
-                rechunk=False,
-            )
-            with self.blaming(*spelled):
-                numbers, proved = parse_numbers(cells, self.decimal, self.semicolons)
-            self.decimal = proved or self.decimal
+        if spelled := [at for at in columns if at not in parsed]:
+            numbers = self._parse(spelled)
             parsed |= {at: numbers.slice(n * len(self), len(self)) for n, at in enumerate(spelled)}
-        values = np.empty((len(columns), len(self)))
+        values = np.empty(shape)
         for row, at in zip(values, columns, strict=True):
             column = parsed[at]
             row[:] = (column if column.dtype == pl.Float64 else column.cast(pl.Float64)).to_numpy()
         return np.ascontiguousarray(values.T)
 
+    def _parse(self, columns: Sequence[int]) -> pl.Series:
+        """Text columns as numbers, laid end to end."""
+        parts = (
+            self.columns[at] if self.columns[at].dtype == pl.String else self.text(at)
+            for at in columns
+        )
+        cells = pl.concat(parts, rechunk=False)
+        with self.blaming(*columns):
+            try:
+                numbers, proved = parse_numbers(cells, self.decimal, self.semicolons)
+            except AmbiguousError:
+                if not (proved := self._decimal_shown()):
+                    raise
+                numbers, _ = parse_numbers(cells, proved, self.semicolons)
+        self.decimal = proved or self.decimal
+        return numbers
+
+    def _decimal_shown(self) -> Decimal | None:
+        """The mark that goes with the file's separator, if some other column plainly uses it."""
+        mark: Decimal = "," if self.semicolons else "."
+        for at, cells in enumerate(self.columns):
+            if cells.dtype != pl.String or name_key(self.header[at]) in ID_NAMES:
+                continue
+            shown = cells.str.contains(rf"^\s*-?\d+[{mark}](\d\d?|\d{{4,}})\s*$").any()
+            if shown and not self.looks_dated(at):
+                return mark
+        return None
+
     def times(self, column: int) -> Times:
         """A column as times."""
-        cells = self.columns[column]
+        cells, key = self.columns[column], name_key(self.header[column])
+        if key in _WEEK_NAMES and cells.dtype == pl.String:  # Here 2024-05 is not May.
+            cells = cells.str.replace(r"^\s*(\d{4})[-/_ ](\d\d?)\s*$", "${1}-W${2}")
         with self.blaming(column):
             plain = cells.dtype.is_integer() or cells.dtype in (pl.String, pl.Date, pl.Datetime)
             times = parse_times(cells if plain else self.text(column), self.day_first)
         if times.day_first is not None:
             self.day_first = times.day_first
-        dated = name_key(self.header[column]) in ("date", "datetime", "timestamp")
+        dated = key in ("date", "datetime", "timestamp")
         if dated and times.values.dtype == pl.Int64 and times.values.is_between(*SERIALS).all():
             raise self.fault(f"{cells[0]} {SERIAL_PROBLEM}", 0, column)
         return times
 
     def looks_dated(self, column: int) -> bool:
         """Whether a column starts with a date or a timestamp."""
-        return is_date(self.columns[column].drop_nulls().head(1))
+        cells = self.columns[column]
+        if cells.dtype in (pl.Date, pl.Datetime):
+            return cells.count() > 0
+        return is_date(cells.drop_nulls().head(1))

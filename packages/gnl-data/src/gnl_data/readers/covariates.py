@@ -119,7 +119,7 @@ def side_covariates(
 
     The last kind is one covariate, named after its file or the one of `like` not yet `found`.
     """
-    timed = read_timed(table, config, panel.timeline.zone)
+    timed = read_timed(table, config, panel.timeline)
     if not timed.rest:
         raise table.fault("there is no column beside the time and the node.")
     if (wide := _by_node(timed, panel)) is None:
@@ -156,7 +156,7 @@ def exposure_table(table: Table, panel: Panel, config: DataConfig) -> Covariate:
         index = 0 if static.table.has_index() else None
         column = _only(static.table, static.table.others(static.id_column, index))
         return Covariate(static.arrange(static.table.numbers([column])[:, 0], panel.nodes))
-    timed = read_timed(table, config, panel.timeline.zone)
+    timed = read_timed(table, config, panel.timeline)
     if (wide := _by_node(timed, panel)) is not None:
         return Covariate(wide, known_ahead=True)
     named = config.model_copy(update={"exposure": "exposure"})
@@ -192,9 +192,10 @@ def _places(timed: Timed, nodes: Sequence[str]) -> np.ndarray | None:
     """The panel's column for each row of a long table, or -1."""
     if timed.ids is None:
         return None
-    places = positions(respell(timed.ids, like=nodes), among=nodes)
+    ids = respell(timed.ids, like=nodes)
+    places = positions(ids, among=nodes)
     lost = [node for node, place in zip(timed.ids, places, strict=True) if place < 0]
-    absent = sorted(set(nodes).difference(respell(timed.ids, like=nodes)))
+    absent = sorted(set(nodes).difference(ids))
     if lost and absent:
         raise timed.table.fault(
             f"the ids {listing(lost)} are not in the series, whose {listing(absent)} have no rows "

@@ -40,10 +40,10 @@ def _parse(content: bytes, source: str) -> Table:
     lines = list(islice(io.BytesIO(content), HEAD_ROWS))
     head = [line.decode("utf-8-sig") for line in lines]
     separator = max(_SEPARATORS, key=lambda each: _agreement(head, each))
-    separator = separator if _agreement(head, separator) else ","
+    separator = separator if _agreement(head, separator) else " " if _spaced(head) else ","
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     parsed = [(row, reader.line_num) for row in reader]
-    rows = [[] if row and row[0].startswith("# ") else row for row, _ in parsed]
+    rows = [[] if separator.join(row).startswith("# ") else row for row, _ in parsed]
     at = header_row(rows)
     if at is None:
         raise DataError(f"{source}: the file is empty. Give a header and rows of data.")
@@ -63,24 +63,35 @@ def _parse(content: bytes, source: str) -> Table:
     *columns, spare = cells.get_columns()
     numbered = np.arange(skipped + 1, skipped + 1 + len(cells))
     table = Table(source, header, columns, numbered, semicolons=separator == ";")
-    for row in spare.str.contains(r"\S").arg_true()[:1]:
+    trimmed = trim(table)
+    kept = numbered if trimmed.lines is None else trimmed.lines
+    overlong = spare.str.contains(r"\S").arg_true().to_numpy()
+    for row in overlong[numbered[overlong] <= kept.max(initial=skipped + 1)][:1]:
         raise table.fault(
             f"the row has more cells than the header's {len(header)}. "
             f"Put quotes round a cell that holds {separator!r}, or mend the header.",
             row,
         )
-    table = trim(table)
     last = body[body.rfind(b"\n") + 1 :].decode()
     short = last.count(separator) + 1 < min(map(len, below[:-1]), default=0)
-    if last and short and table.lines is not None and numbered[-1] in table.lines[-1:]:
+    if last and short and numbered[-1] in kept[-1:]:
         raise table.fault("the file ends in the middle of a row. Copy it again.", len(table) - 1)
-    return table
+    return trimmed
 
 
 def _agreement(lines: list[str], separator: str) -> int:
     """How many lines this separator splits into the same number of cells, two at least."""
     widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator) if len(row) > 1)
     return max(widths.values(), default=0)
+
+
+def _spaced(lines: list[str]) -> bool:
+    """Whether single spaces part every line alike, as in R's write.table and NetworkX's edges."""
+    written = (line.rstrip() for line in lines if line.strip() and not line.startswith("# "))
+    rows = list(csv.reader(written, delimiter=" "))
+    if len(rows) < 2 or len(rows[0]) < 2 or not all(map(all, rows)):
+        return False
+    return {len(row) - len(rows[0]) for row in rows[1:]} in ({0}, {1})
 
 
 def _has_row_names(rows: list[list[str]], width: int) -> bool:

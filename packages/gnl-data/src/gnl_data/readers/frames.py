@@ -15,13 +15,15 @@ def frame_table(frame: Any, source: str) -> Table:
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
         names, columns = frame.columns, frame.get_columns()
+        if names[-1:] == ["__index_level_0__"]:  # In Parquet, pandas writes its index last.
+            names, columns = ["", *names[:-1]], [columns[-1], *columns[:-1]]
     elif hasattr(frame, "iloc"):
         names, columns = _from_pandas(frame if frame.ndim == 2 else frame.to_frame())
     else:
         raise DataError(f"{source}: expected a polars or pandas frame, not {type(frame).__name__}.")
     if not columns:
         raise DataError(f"{source}: there are no columns.")
-    return Table(source, [tidy_name(name) for name in names], columns)
+    return Table(source, list(map(tidy_name, names)), columns)
 
 
 def _from_pandas(frame: Any) -> tuple[list[Any], list[pl.Series]]:

@@ -6,19 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gnl_data.readers.cells import (
-    EDGE_NAMES,
-    NODE_NAMES,
-    TIME_NAMES,
-    Table,
-    name_key,
-)
+from gnl_data.readers.cells import ID_NAMES, TIME_NAMES, Table, name_key
 
 HEAD_ROWS = 60
 """How many rows are looked at to find the header."""
 
 _TIMES = {name for name in TIME_NAMES if len(name) > 2}
-_KNOWN = {*_TIMES, *NODE_NAMES, *(name for pair in EDGE_NAMES for name in pair)}
+_KNOWN = {*_TIMES, *ID_NAMES}
+_NOTE = r"(?i)^\s*(((data )?sources?|notes?|quelle|fuente|fonte)\s*:|©|```)"
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int | None:
@@ -60,6 +55,11 @@ def trim(table: Table) -> Table:
     filled = _filled(sample).to_numpy().reshape(len(used), len(suspects)).T
     blank[suspects], lone[suspects] = ~filled.any(axis=1), ~filled[:, 1:].any(axis=1)
     dropped = blank.copy()
+    if table.columns[0].dtype == pl.String:
+        # A note may have been split at its commas, or follow the last row at once.
+        notes = table.columns[0].tail(HEAD_ROWS).str.contains(_NOTE).fill_null(False).to_numpy()
+        lone[-len(notes) :] |= notes
+        dropped[-len(notes) :] |= notes & np.minimum.accumulate(lone[: -len(notes) - 1 : -1])[::-1]
     if len(used) > 1 and all(cells.dtype == pl.String for cells in table.columns[:2]):
         first, second = (table.columns[at].eq_missing(table.header[at]) for at in (0, 1))
         if name_key(table.header[0]) in _KNOWN:

@@ -29,6 +29,8 @@ def read_matrix(table: Table, config: DataConfig) -> Edges | None:
     targets = respell(table.header[1:], like=filter(None, sources))
     if set(sources) != set(targets) or len(set(sources)) < len(sources):
         return None
+    if len(table) == 1 and table.text(1)[0] == sources[0]:  # Two edges, the second a self-loop.
+        return None
     matrix = table.numbers(table.others(0))[:, positions(sources, among=targets)]
     return _from_matrix(sources, matrix, config, table.source)
 

@@ -5,6 +5,7 @@ from typing import Literal
 import polars as pl
 
 from gnl_data.errors import CellError
+from gnl_data.times import AmbiguousError
 
 Decimal = Literal[".", ","]
 
@@ -74,10 +75,11 @@ def parse_numbers(
     text = _tidy(distinct)
     point, comma = (text.str.contains(each).fill_null(True) for each in (_WITH_POINT, _WITH_COMMA))
 
-    def refuse(among: pl.Series, problem: str) -> None:
+    def refuse(among: pl.Series, problem: str, flags: str = "") -> None:
         if among.any():
             at = cells.is_in(distinct.filter(among).implode()).arg_true()[0]
-            raise CellError(at, f"{cells[at][:60]!r} {problem}")
+            message = f"{cells[at][:60]!r} {problem}"
+            raise AmbiguousError(at, message, flags) if flags else CellError(at, message)
 
     refuse(
         ~point & ~comma, "is not a number. Correct it, or leave the cell empty if it is missing."
@@ -92,8 +94,9 @@ def parse_numbers(
     elif decimal is None:
         refuse(
             text.str.contains("[.,]" if semicolons else ",").fill_null(False),
-            "is ambiguous: decimals or thousands? Remove the thousands separators, or name "
-            "the decimal mark with --decimal.",
+            "is ambiguous: decimals or thousands? Remove the thousands separators, or show "
+            "another number of decimals than three.",
+            "which the decimal mark is, with --decimal",
         )
     if (proved or decimal) == ",":
         text = text.str.replace_all("[. ']", "").str.replace(",", ".", literal=True)

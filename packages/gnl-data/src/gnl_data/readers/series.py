@@ -1,6 +1,6 @@
 """The readings themselves, from a wide or a long table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -55,8 +55,7 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
         raise table.fault("expected a time column and readings, with commas between them.")
     if table.lines is not None and is_date(pl.Series(table.header[:1])):
         raise table.fault("there is no header. Add a first line that names the time and each node.")
-    zone = like.timeline.zone if like else config.timezone
-    timed = read_timed(table, config, zone, strict=like is None)
+    timed = read_timed(table, config, like.timeline if like else None)
     with table.blaming(timed.time_column):
         timeline, rows = (
             continue_timeline(like.timeline, timed.times) if like else infer_timeline(timed.times)
@@ -80,6 +79,7 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
         values = timed.spread(_wide_numbers(table, columns), columns, rows, timeline)
     else:
         columns, nodes = [_value_column(timed, config, like)], timed.ids
+        _check_spellings(timed, nodes, rows)
         values = timed.spread(
             table.numbers(columns), columns, rows, timeline, timed.codes, len(nodes)
         )
@@ -92,22 +92,48 @@ def _from_table(table: Table, config: DataConfig, like: Panel | None, notes: lis
         notes.append("Times are read as plain numbers. Write them as dates to get calendar terms.")
     if absent := timeline.length - int(np.count_nonzero(np.bincount(rows)[: timeline.length])):
         notes.append(f"{absent:,} of {timeline.length:,} times have no row, and count as missing.")
+        if timeline.step_label == "1 day" and absent > 3 and (timed.times.dt.weekday() < 6).all():
+            notes.append(
+                "No Saturday or Sunday has a row. They are steps all the same, so Monday is "
+                "horizon 3 from Friday. For steps of working days, number the days and say "
+                "--period 5."
+            )
     if timed.ids is not None and len(table) < (timeline.length - absent) * len(nodes):
         notes.append("A node with no row at some time counts as missing there, not as zero.")
     return Series(Panel(timeline, nodes, values), table.source, timed, extras)
+
+
+def _check_spellings(timed: Timed, ids: Sequence[str], rows: np.ndarray) -> None:
+    """Refuse ids that differ only in letter case and never share a time: they are one node's."""
+    first: dict[str, int] = {}
+    for code, node in enumerate(ids):
+        if (other := first.setdefault(node.casefold(), code)) == code:
+            continue
+        ours, theirs = sorted((np.flatnonzero(timed.codes == c) for c in (code, other)), key=len)
+        if not np.isin(rows[ours], rows[theirs]).any():
+            problem = f"the ids {ids[other]!r} and {node!r} differ only in letter case."
+            raise timed.table.fault(f"{problem} Spell them alike.", ours[0])
 
 
 def _node_columns(timed: Timed, config: DataConfig, like: Panel | None) -> list[int]:
     table = timed.table
     if config.value_column and like is None:
         raise table.fault("--value-column is for a long table. Name its ids with --node-column.")
-    shared = (*config.global_columns, *config.known_ahead, config.exposure or "")
     # The needs-and-responses layout names its covariates, unless a fitted model has them as nodes.
-    shared += tuple(n for n in layout_covariates(table.header) if not like or n not in like.nodes)
-    columns = [at for at in timed.rest if not spelled_as(table.header[at], shared)]
+    nodes = set(like.nodes if like else ())
+    strangers = any(table.header[at] not in nodes for at in timed.rest)
+    named = [n for n in layout_covariates(table.header) if n not in nodes] if strangers else []
+    columns = _apart_from(timed, config, named)
     if not columns:
         raise table.fault("there is no column of readings beside the time.")
     return columns
+
+
+def _apart_from(timed: Timed, config: DataConfig, covariates: Iterable[str]) -> list[int]:
+    """The columns that are neither these covariates nor ones that the settings name."""
+    said = (*config.global_columns, *config.known_ahead, config.exposure, *covariates)
+    keys = {name_key(name) for name in said if name}
+    return [at for at in timed.rest if name_key(timed.table.header[at]) not in keys]
 
 
 def _wide_numbers(table: Table, columns: list[int]) -> np.ndarray:
@@ -137,9 +163,7 @@ def _value_column(timed: Timed, config: DataConfig, like: Panel | None) -> int:
     table = timed.table
     if config.value_column:
         return table.require(config.value_column, "--value-column")
-    said = (*config.global_columns, *config.known_ahead, config.exposure or "")
-    others = (*said, *(like.covariates if like else ()))
-    free = [at for at in timed.rest if not spelled_as(table.header[at], others)]
+    free = _apart_from(timed, config, like.covariates if like else ())
     if (named := table.keep(free).find("value", "y")) is not None:
         return free[named]
     if len(free) != 1:

@@ -1,5 +1,6 @@
 """The one table reader."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from gnl_data.errors import DataError, listing
 from gnl_data.grid import in_zone
-from gnl_data.readers.cells import EDGE_NAMES, NODE_NAMES, TIME_NAMES, Table, name_key
+from gnl_data.readers.cells import ID_NAMES, TIME_NAMES, Table, name_key
 from gnl_data.readers.delimited import read_delimited
 from gnl_data.readers.frames import frame_table
 from gnl_data.readers.numbers import blank_missing, numeric_share
@@ -15,7 +16,6 @@ from gnl_data.readers.numbers import blank_missing, numeric_share
 PICKLE_SUFFIXES = (".pkl", ".pickle")
 
 _ISO_WITH_OFFSET = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:[\d.]+)?[+-]\d\d:?\d\d$"
-_ID_NAMES = {*NODE_NAMES, *(name for pair in EDGE_NAMES[:2] for name in pair)}
 
 
 def existing(path: str | Path) -> Path:
@@ -29,9 +29,12 @@ def existing(path: str | Path) -> Path:
 
 def open_table(source: Any, role: str = "table") -> Table:
     """Read a file by its suffix, or take a frame, leaving the cells as they are."""
-    if not isinstance(source, str | Path):
-        return frame_table(source, f"the {role} frame")
-    path = existing(source)
+    if isinstance(source, str | Path):
+        return _read_file(existing(source), role).with_one_index()
+    return frame_table(source, f"the {role} frame").with_one_index()
+
+
+def _read_file(path: Path, role: str) -> Table:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
         try:
@@ -63,7 +66,7 @@ def read_table(path: str | Path) -> pl.DataFrame:
     with a name such as `node`. Headers come back in lower case, and row numbers are dropped.
     ISO timestamps with a UTC offset stay text too, since no temporal type keeps their local hour.
     """
-    table = open_table(path).without_index()
+    table = replace(open_table(path).without_index(), has_flags=False)
     names = [name.lower() or f"column_{at + 1}" for at, name in enumerate(table.header)]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
         raise table.fault(f"more than one column is named {listing(repeated)}. Rename one.")
@@ -71,16 +74,21 @@ def read_table(path: str | Path) -> pl.DataFrame:
     numeric = []
     for at, cells in enumerate(table.columns):
         key = name_key(names[at])
-        if key in _ID_NAMES and not cells.dtype.is_temporal():
+        # A forecast's origin is a time, and a trip's is a place.
+        is_id = key in ID_NAMES and not (key == "origin" and table.looks_dated(at))
+        timed = key in TIME_NAMES or key.endswith("date")
+        if is_id and not cells.dtype.is_temporal():
             columns[at] = table.text(at)
         elif cells.dtype != pl.String:
             continue
-        elif table.looks_dated(at) and (key in TIME_NAMES or numeric_share(cells.head(100)) < 1):
+        elif table.looks_dated(at) and (timed or numeric_share(cells.head(100)) < 1):
             columns[at] = _times(table, at)
         elif _holds_numbers(cells):
             numeric.append(at)
         else:
             columns[at] = blank_missing(table.text(at))
+            if table.semicolons:  # So that the word among the numbers is blamed, and not they.
+                columns[at] = columns[at].str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
     for at, values in zip(numeric, table.numbers(numeric).T, strict=True):
         columns[at] = pl.Series(values, nan_to_null=True)
     for at, cells in columns.items():
@@ -92,8 +100,10 @@ def read_table(path: str | Path) -> pl.DataFrame:
 
 
 def _times(table: Table, column: int) -> pl.Series:
-    if table.columns[column].has_nulls() and name_key(table.header[column]) not in TIME_NAMES:
-        return table.text(column)
+    if name_key(table.header[column]) not in TIME_NAMES:
+        text = blank_missing(table.text(column))
+        if text.has_nulls():
+            return text
     times = table.times(column)
     if any(times.offsets) and (text := table.text(column)).str.contains(_ISO_WITH_OFFSET).all():
         return text

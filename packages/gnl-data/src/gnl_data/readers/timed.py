@@ -11,6 +11,7 @@ from gnl_data.errors import DataError
 from gnl_data.grid import check_size, in_zone
 from gnl_data.readers.cells import CALENDAR_NAMES, NODE_NAMES, TIME_NAMES, Table, name_key
 from gnl_data.readers.numbers import numeric_share
+from gnl_data.readers.time_columns import find_time, read_time
 from gnl_data.timeline import Timeline, zone_of
 
 
@@ -80,67 +81,38 @@ class Timed:
         )
 
 
-def read_timed(table: Table, config: DataConfig, zone: str | None, strict: bool = False) -> Timed:
-    """Find the time and node columns. If `strict`, the ones that `config` names must be there."""
+def read_timed(table: Table, config: DataConfig, like: Timeline | None) -> Timed:
+    """Find the time and node columns, of a series or of a table that goes with `like`.
+
+    In a series, the columns that `config` names must be there.
+    """
     if not len(table):
         raise table.fault("there are no rows below the header.")
 
     def named(name: str | None, option: str) -> int | None:
         if name is None:
             return None
-        return table.require(name, option) if strict else table.find(name)
+        return table.find(name) if like else table.require(name, option)
 
     ignored = [named(name, "--ignore") for name in config.ignore]
     time = named(config.time_column, "--time-column")
     node = named(config.node_column, "--node-column")
     free = table.others(*ignored)
     node = _find_node(table, free) if node is None else node
-    clock = None
-    if time is None:
-        time, clock = _find_time(table, [at for at in free if at != node], long=node is not None)
     ids, codes = (None, None) if node is None else table.ids(node)
-    if clock is not None:
-        table.columns[time] = _day_text(table, time) + " " + _clock_text(table, clock)
-    parsed = table.times(time)
-    with table.blaming(time):
-        times = in_zone(parsed, zone, codes)
-    index = 0 if table.has_index() else None
-    return Timed(
-        table, time, times, ids, codes, [at for at in free if at not in (time, clock, index, node)]
-    )
+    free = [at for at in free if at != node]
+    parts = [time] if time is not None else find_time(table, free, node is not None, like)
+    parsed = read_time(table, parts, like)
+    with table.blaming(parts[0]):
+        times = in_zone(parsed, like.zone if like else config.timezone, codes)
+    taken = {*parts, 0 if table.has_index() else None}
+    return Timed(table, parts[0], times, ids, codes, [at for at in free if at not in taken])
 
 
 def has_time(table: Table, config: DataConfig) -> bool:
     """Whether a table that could also be a node table has a time column."""
     names = filter(None, (config.time_column, *TIME_NAMES, *CALENDAR_NAMES))
     return table.find(*names) is not None or table.looks_dated(0)
-
-
-def _find_time(table: Table, free: list[int], long: bool) -> tuple[int, int | None]:
-    """The time column, and the column that holds its clock time if that stands apart."""
-    if not free:
-        raise table.fault("there is no time column. Put the time first.")
-    usable = table.keep(free)
-    day, clock = usable.find("date", "day"), usable.find("time", "hour", "clock")
-    if day is not None and clock is not None and usable.looks_dated(day):
-        spelled = _clock_text(usable, clock).drop_nulls().head(1)
-        if spelled.str.contains(r"^\d\d?:\d\d").any():
-            return free[day], free[clock]
-    numbered = free[0] == 0 and usable.has_index()
-    first = int(numbered)
-    # In a wide table a node may be called t, and only the first column is sure to be no node.
-    names = [n for n in TIME_NAMES if long or len(n) > 2 or n == name_key(usable.header[first])]
-    named = usable.find(*names)
-    if named is not None and usable.looks_dated(named):
-        return free[named], None
-    if usable.looks_dated(first):
-        return free[first], None
-    if named is not None or (named := usable.find(*CALENDAR_NAMES)) is not None:
-        return free[named], None
-    # What looks like row numbers is the time itself, unless the next column counts up too.
-    steps = usable.text(first).cast(pl.Int64, strict=False).diff().slice(1)
-    counts_up = len(steps) > 2 and (steps == 1).fill_null(False).all()
-    return free[first if counts_up else 0], None
 
 
 def _find_node(table: Table, free: list[int]) -> int | None:
@@ -154,17 +126,3 @@ def _find_node(table: Table, free: list[int]) -> int | None:
         if distinct and numeric_share(table.text(free[found])) == 1:
             return None
     return free[found]
-
-
-def _day_text(table: Table, column: int) -> pl.Series:
-    cells = table.columns[column]
-    return cells.dt.to_string("%F") if cells.dtype.is_temporal() else table.text(column)
-
-
-def _clock_text(table: Table, column: int) -> pl.Series:
-    """A clock time as text. Spreadsheets hold one as a moment of their day zero."""
-    cells = table.columns[column]
-    timed = cells.dtype == pl.Time or (
-        cells.dtype == pl.Datetime and (cells.dt.year() <= 1904).all()
-    )
-    return cells.dt.to_string("%T") if timed else table.text(column)
