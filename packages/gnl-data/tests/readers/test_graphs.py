@@ -28,6 +28,8 @@ def dcrnn(ids, matrix, protocol=2):
         "To , From\nb,a\n",
         "a,b\n",
         "left,right\na,b\n",
+        "# From NetworkX\na b\nb b\n",
+        "source,target\na,b\n\nSource: the road office, 2024\n",
         ",source,target,weight\n0,a,b,1\n1,a,a,5\n2,b,a,0\n3,a,b,1\n",
         "Source:,the road office\nsource,target\na,b\n",
         "source,target,remark\na,b,checked\n",
@@ -148,8 +150,13 @@ def test_a_pickle_runs_no_code(load, write, tmp_path):
         (dcrnn(["a", "b"], np.eye(2))[:-20], "damaged"),
         (dcrnn(["a", "b"], np.eye(2), 0).replace(b"\n", b"\r\n"), "CRLF"),
         (pickle.dumps([["a", "b"], {"a": 1, "b": 0}, np.eye(2)]), "disagree"),
+        (b"\x80\x02Nr\xff\xff\xff\x7f.", "damaged"),  # A memo of two thousand million places.
+        (b"\x80\x05\x96" + (2**36).to_bytes(8, "little") + b".", "damaged"),
+        (b"\x80\x02})" + b"\x85" * 200_000 + b"Ns.", "nested tuples"),
+        (b"\x80\x02})" + b"2\x86" * 80 + b"Ns.", "nested tuples"),
+        (dcrnn(["a" * 2000, "b"], np.eye(2)), "short text"),
     ],
-    ids=range(5),
+    ids=range(10),
 )
 def test_other_pickles_are_refused(load, write, content, message):
     with pytest.raises(DataError, match=message):

@@ -2,8 +2,10 @@
 
 import io
 import pickle
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,7 +35,29 @@ _ADMITTED = {
 }
 
 
-class _ArraysOnly(pickle.Unpickler):
+def _flat(load: Callable[[Any], None]) -> Callable[[Any], None]:
+    """Refuse nested tuples. Hashing a deep one crashes Python, and a branching one never ends."""
+
+    def checked(unpickler: Any) -> None:
+        load(unpickler)
+        inner = [item for item in unpickler.stack[-1] if isinstance(item, tuple)]
+        if len(inner) > 2 or any(isinstance(item, tuple) for each in inner for item in each):
+            raise DataError("it holds deeply nested tuples")
+
+    return checked
+
+
+def _load_bytes(unpickler: Any) -> None:
+    unpickler.append(unpickler.read(int.from_bytes(unpickler.read(8), "little")))
+
+
+class _ArraysOnly(pickle._Unpickler):
+    """The unpickler written in Python, since the one in C allocates whatever a file asks for."""
+
+    dispatch: ClassVar = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytes}
+    for _code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3:
+        dispatch[_code] = _flat(dispatch[_code])
+
     def find_class(self, module: str, name: str) -> Any:
         if (module.replace("._core.", ".core."), name) not in _ADMITTED:
             raise DataError(
@@ -71,8 +95,8 @@ def read_adjacency(path: Path) -> tuple[list[str], np.ndarray]:
 
 def _id(value: Any) -> str:
     value = _plain(value)
-    if not isinstance(value, str | bytes | int):
-        raise DataError("an id is neither text nor a whole number")
+    if not (isinstance(value, int) or (isinstance(value, str | bytes) and len(value) <= 1000)):
+        raise DataError("an id is neither a short text nor a whole number")
     return tidy_name(value.decode() if isinstance(value, bytes) else value)
 
 
@@ -93,8 +117,8 @@ def _array(recipe: Any) -> np.ndarray:
 
 
 def _from_bytes(data: Any, recipe: _Recipe) -> np.ndarray:
-    dtype = np.dtype(str(recipe.arguments[0])).newbyteorder(recipe.state[1])
-    if dtype.kind not in "biufSU":
+    if not re.fullmatch(r"[biufSU]\d+", recipe.arguments[0]):
         raise DataError("it holds an array of objects, and only numbers and text are admitted")
+    dtype = np.dtype(recipe.arguments[0]).newbyteorder(recipe.state[1])
     data = data.arguments[0] if isinstance(data, _Recipe) else data
     return np.frombuffer(data.encode("latin1") if isinstance(data, str) else data, dtype)
