@@ -6,10 +6,13 @@ import pytest
 from gnl_data import DataConfig, DataError
 from gnl_data.config.base import Settings
 from gnl_data.config.load import merge, read_yaml, validate
+from gnl_data.config.model import ModelConfig
+from gnl_data.config.terms import smooth
 
 
 class Outer(Settings):
     data: DataConfig = DataConfig()
+    model: ModelConfig = ModelConfig()
     seed: int = 0
 
 
@@ -43,13 +46,71 @@ def test_yaml_as_windows_saves_it(tmp_path):
         ("seed: [1", "not valid YAML"),
         ("seed: 2024-02-30", "not valid YAML"),
         ("seed: !!python/name:len", "not valid YAML"),
+        ("data:\n  series: a\n\tgraph: b", "line 3: not valid YAML: this line has a tab"),
+        ('data: {series: "C:\\data"}', "Use single quotes"),
+        ("data: {ignore: [NO]}", "data.ignore.0: YAML reads this as False"),
+        ("data: {series:a.csv}", "Put a space after the colon"),
+        ("seed: 1\nSeed: 2", "occurs twice"),
+        ("```yaml\nseed: 1\n```", "Markdown code block"),
+        ("seed: " + "[" * 2000, "nested too deeply"),
+        ("data: {graph_kind: Roads}", "not 'Roads'"),
+        ("model: {terms: [{smooth: x}]}", "should give each parameter its terms"),
         ("- seed", "key: value"),
     ],
+    ids=lambda value: value[:30],
 )
 def test_faults_name_the_key(tmp_path, text, message):
     with pytest.raises(DataError) as caught:
         read(tmp_path, text)
     assert message in str(caught.value)
+
+
+TYPED = """data:
+  series: My Cases.csv
+  graph_kind: weights
+model:
+  family: student_t
+  omit: [usual, pairs]
+  terms:
+    mu:
+      - smooth: Rain
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("  ", "\t"),
+        ("  ", "\u00a0\u00a0"),
+        (": ", ":\u00a0"),
+        (": ", " :\t"),
+        ("- ", "-\u00a0"),
+        ("\n", "\t\r\n"),
+        ("data", "DATA"),
+        ("graph_kind", "Graph Kind"),
+        ("graph_kind", "graph-kind"),
+        ("weights", "' Weights'"),
+        ("pairs", "Pairs"),
+        ("student_t", "Student-t"),
+        ("- smooth", "Smooth"),
+    ],
+)
+def test_yaml_as_people_type_it(tmp_path, old, new):
+    assert read(tmp_path, TYPED.replace(old, new)) == Outer(
+        data=DataConfig(series="My Cases.csv", graph_kind="weights"),
+        model=ModelConfig(
+            family="student_t", omit=("usual", "pairs"), terms={"mu": (smooth("Rain"),)}
+        ),
+    )
+
+
+def test_the_names_of_arms_stay_as_they_are(tmp_path):
+    (tmp_path / "study.yaml").write_text("Arms: {My-Arm: {Model: {}}}")
+    assert read_yaml(tmp_path / "study.yaml") == {"arms": {"My-Arm": {"model": {}}}}
+
+
+def test_one_term_needs_no_list():
+    assert ModelConfig(terms={"mu": smooth("x")}).terms == {"mu": (smooth("x"),)}
 
 
 def test_merge_is_deep_and_leaves_its_inputs_alone():

@@ -1,10 +1,12 @@
 """Which model to fit, and how to train it. A setting left at None follows from the data."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from gnl_data.config.base import Settings
+from gnl_data.config.load import plain_word
 from gnl_data.config.posterior import PosteriorConfig
 from gnl_data.config.r import RConfig
 from gnl_data.config.sequence import SequenceConfig
@@ -33,6 +35,19 @@ class ModelConfig(Settings):
     sequence: SequenceConfig = SequenceConfig()
     trees: TreesConfig = TreesConfig()
     r: RConfig = RConfig()
+
+    @field_validator("name", "family")
+    @classmethod
+    def _as_gnl_spells_it(cls, name: str) -> str:
+        return plain_word(name)
+
+    @field_validator("terms", mode="before")
+    @classmethod
+    def _listed(cls, terms: Any) -> Any:
+        """Let one term stand for a list of one."""
+        if not isinstance(terms, Mapping):
+            raise ValueError("should give each parameter its terms, as in {mu: [...], sigma: []}")
+        return {p: [t] if isinstance(t, Term | Mapping | str) else t for p, t in terms.items()}
 
     @field_validator("terms")
     @classmethod
