@@ -45,12 +45,14 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
     """Add `score`, `compare`, `calibrate`, `report` and `gate check` to a Typer application."""
 
     def load(path: Path, part: Part, observations: Path | None) -> "Forecast":
+        from gnl_eval.tidying import tidy_table
+
         forecast = _read_forecast(path, part, read_table)
         if observations is None:
             return forecast
         truth = read_table(observations)
         with _about(observations):
-            return forecast.with_observations(truth)
+            return forecast.with_observations(tidy_table(truth))
 
     @app.command()
     def score(
@@ -64,7 +66,8 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
         """Score any model's forecasts."""
         from gnl_eval import scoring
 
-        forecast, names = load(forecasts, part, observations), _split(by or [])
+        forecast = load(forecasts, part, observations)
+        names = _columns(forecast, by)
         with _about(forecasts):
             scores = scoring.score(forecast, estimator.value)
             text = printing.format_scores(scores)
@@ -120,7 +123,7 @@ def add_commands(app: typer.Typer, read_table: TableReader) -> None:
         forecast = load(forecasts, Part.test, observations)
         with _about(on or forecasts):
             conformal = Conformal.fit(
-                held_out, parse_levels(quantiles), ["horizon", *_split(by or [])]
+                held_out, parse_levels(quantiles), ["horizon", *_columns(held_out, by)]
             )
         result: dict[str, Any] = {"output": str(output), "uncalibrated": None, "calibrated": None}
         text = f"Wrote {output}."
@@ -193,6 +196,7 @@ def main() -> None:
 
 def _read_forecast(path: Path, part: Part, read_table: TableReader) -> "Forecast":
     from gnl_eval.forecast import Forecast
+    from gnl_eval.tidying import once_each, tidy_table
 
     if path.is_dir():
         from gnl_eval.runs.folder import read_run
@@ -201,7 +205,7 @@ def _read_forecast(path: Path, part: Part, read_table: TableReader) -> "Forecast
         return record.forecast if part is Part.test else record.validation_forecast
     table = read_table(path)
     with _about(path):
-        return Forecast.from_table(table)
+        return Forecast.from_table(once_each(tidy_table(table)))
 
 
 @contextmanager
@@ -211,6 +215,12 @@ def _about(source: Path | str) -> Iterator[None]:
         yield
     except EvalError as error:
         raise EvalError(f"{source}: {error}") from None
+
+
+def _columns(forecast: "Forecast", by: list[str] | None) -> list[str]:
+    from gnl_eval.layouts import find_column
+
+    return [find_column(forecast.table, name) for name in _split(by or [])]
 
 
 def _split(values: list[str]) -> list[str]:

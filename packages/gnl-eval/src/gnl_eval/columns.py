@@ -13,7 +13,7 @@ from gnl_eval.families import FAMILIES
 
 KEYS = ("time", "node", "horizon")
 PARAMETERS = tuple(dict.fromkeys(name for family in FAMILIES.values() for name in family.names))
-_QUANTILE = re.compile(r"q(0?\.\d+|\d(?:\.\d+)?e-\d+)")
+QUANTILE = re.compile(r"q(0?\.\d+|\d(?:\.\d+)?e-\d+)")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?P<clock>[T ][\d:.]+(?P<zone>Z|[+-][\d:]+)?)?")
 
 
@@ -26,7 +26,7 @@ def quantile_columns(table: pl.DataFrame) -> dict[float, str]:
     """The table's quantile columns, by rising level."""
     found: dict[float, str] = {}
     for name in table.columns:
-        if match := _QUANTILE.fullmatch(name):
+        if match := QUANTILE.fullmatch(name):
             level = clean_level(float(match[1]))
             if level in found:
                 raise EvalError(f"{found[level]} and {name} are the same quantile. Keep one.")
@@ -105,7 +105,7 @@ def _as_whole(column: pl.Series) -> pl.Series:
 
 def _as_time(column: pl.Series) -> pl.Series:
     """Integers, ISO dates or ISO timestamps. Other spellings stay text: none is guessed at."""
-    match = _ISO_TIME.fullmatch(column[0] or "")
+    match = _ISO_TIME.fullmatch(next(iter(column.drop_nulls().head(1)), ""))
     if match is None:
         return _as_whole(column)
     # Parsing is slow, and each time is written once for every node.
@@ -165,8 +165,20 @@ def comparable(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Serie
                 "Give both a zone, or neither."
             )
         common: pl.DataType = pl.Datetime("us", "UTC" if zones[0] else None)
+    elif first.dtype.is_temporal() or second.dtype.is_temporal():
+        raise EvalError(
+            f"One table's {first.name} holds dates, but the other's is written as "
+            f"{_odd_time(second if first.dtype.is_temporal() else first)!r}. Write every time as "
+            "2024-03-01 or 2024-03-01 17:30."
+        )
     elif first.dtype.is_integer() and second.dtype.is_integer():
         common = pl.Int64()
     else:
         common = pl.String()
     return first.cast(common), second.cast(common)
+
+
+def _odd_time(column: pl.Series) -> str:
+    """The first of these times that is not written in ISO's way."""
+    texts = column.drop_nulls().unique(maintain_order=True).cast(pl.String)
+    return next((text for text in texts if not _ISO_TIME.fullmatch(text)), next(iter(texts), ""))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FORMULA = r"^[=+\-@\t\r]"
+_IDS = ("node", "location")  # Here NA is Namibia.
 
 
 @contextmanager
@@ -71,15 +72,40 @@ def read_table(path: str | Path) -> pl.DataFrame:
     """Read Parquet, or comma-separated UTF-8 with one header row, as programs write them."""
     import polars as pl
 
-    if not Path(path).is_file():
+    path = Path(path).expanduser()
+    if not path.is_file():
         raise EvalError(f"{path}: no such file.")
     try:
         if is_parquet(path):
-            return pl.read_parquet(Path(path), glob=False)
+            return pl.read_parquet(path, glob=False)
         # All as text, so that the id 03401 keeps its zero. Forecast converts what it needs.
-        return pl.read_csv(Path(path), infer_schema=False, null_values=["NA", ""], glob=False)
+        header = _header(path)
+        missing = {name: "NA" for name in header if name.strip().lower() not in _IDS}
+        return pl.read_csv(path, infer_schema=False, null_values=missing, glob=False)
     except pl.exceptions.PolarsError as error:
-        raise EvalError(
-            f"{path} can't be read: {str(error).splitlines()[0]}. Save it as Parquet, or as "
-            "comma-separated UTF-8 with one header row."
-        ) from error
+        reason = str(error).splitlines()[0][:120]
+        if "more fields" in reason:
+            reason = "a row has more cells than the first line, which must be the header"
+        raise _unreadable(path, reason) from error
+
+
+def _header(path: Path) -> list[str]:
+    """A CSV's column names, unless its first line shows that it was saved in another way."""
+    import polars as pl
+
+    with path.open("rb") as file:
+        line = file.readline(1 << 16).rstrip()
+    if b"\0" in line:
+        raise _unreadable(path, "it is not UTF-8 text")
+    if b"\r" in line:
+        raise _unreadable(path, "its lines end in a bare carriage return")
+    if max(map(line.count, b";\t|")) > line.count(b","):
+        raise _unreadable(path, "its columns are separated by semicolons, tabs or bars")
+    return pl.scan_csv(path, infer_schema=False, glob=False).collect_schema().names()
+
+
+def _unreadable(path: Path, reason: str) -> EvalError:
+    return EvalError(
+        f"{path} can't be read: {reason}. Save it as Parquet, or as comma-separated UTF-8 with "
+        "one header row and a point in decimals."
+    )

@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
@@ -9,6 +10,7 @@ from gnl_eval.checks import clean_level
 from gnl_eval.columns import (
     KEYS,
     PARAMETERS,
+    QUANTILE,
     as_matrix,
     as_numbers,
     describe_cell,
@@ -24,7 +26,7 @@ from gnl_eval.parallel import map_tasks
 
 _DRAWS = ("draw", "sample", "sample_id")
 _LEVELS = ("quantile_level", "quantile")
-_WIDE_SAMPLE = re.compile(r"sample_\d+")
+WIDE_SAMPLE = re.compile(r"sample_\d+")
 # Where a column is absent, the first of these that is present stands in for it.
 _ALIASES = {
     "y": ("observed", "observation", "oracle_value"),
@@ -33,7 +35,26 @@ _ALIASES = {
     "origin": ("reference_date", "origin_date"),
     "value": ("predicted",),
 }
-_KNOWN = {*KEYS, *PARAMETERS, *_DRAWS, *_LEVELS, *_ALIASES, "family", "mean", "median", "samples"}
+_KNOWN = {
+    *(*KEYS, *PARAMETERS, *_DRAWS, *_LEVELS, *_ALIASES, *chain(*_ALIASES.values())),
+    *("family", "mean", "median", "samples", "date", "target", "output_type", "output_type_id"),
+}
+
+
+def plain_name(name: str) -> str:
+    """A header as gnl spells it: `Target End Date` is `target_end_date`, and `Q0,5` is `q0.5`."""
+    plain = re.sub(r"^q0,", "q0.", name.strip().lower())
+    return plain if QUANTILE.fullmatch(plain) else re.sub(r"[\s-]+", "_", plain)
+
+
+def find_column(table: pl.DataFrame, name: str) -> str:
+    """The column that `name` stands for, in any spelling or under another usual name."""
+    plain = plain_name(name)
+    standard = [key for key, aliases in _ALIASES.items() if plain in aliases]
+    spelled = {plain_name(column): column for column in table.columns}
+    choices = (plain, *standard, *_ALIASES.get(plain, ()))
+    found = (spelled[choice] for choice in choices if choice in spelled)
+    return name if name in table.columns else next(found, name)
 
 
 def standard_names(table: pl.DataFrame) -> pl.DataFrame:
@@ -44,7 +65,9 @@ def standard_names(table: pl.DataFrame) -> pl.DataFrame:
             "between the columns and a point in decimals."
         )
     for name in table.columns:
-        if (plain := name.strip().lower()) in _KNOWN and plain not in table.columns:
+        if name in _KNOWN or (plain := plain_name(name)) in table.columns:
+            continue
+        if plain in _KNOWN or QUANTILE.fullmatch(plain) or WIDE_SAMPLE.fullmatch(plain):
             table = table.rename({name: plain})
     for name, aliases in _ALIASES.items():
         present = [alias for alias in aliases if alias in table.columns]
@@ -110,7 +133,7 @@ def _widen(table: pl.DataFrame) -> pl.DataFrame:
         return _gather_draws(table.rename({"value": "samples"}), draw, ["samples"])
     if level and "value" in columns:
         return _spread_quantiles(table, level)
-    if wide := [name for name in columns if _WIDE_SAMPLE.fullmatch(name)]:
+    if wide := [name for name in columns if WIDE_SAMPLE.fullmatch(name)]:
         with naming_cells(table):
             table = table.with_columns(as_numbers(table[name]) for name in wide)
         return table.with_columns(samples=pl.concat_list(wide)).drop(wide)
@@ -130,7 +153,7 @@ def _gather(table: pl.DataFrame, label: str, values: list[str]) -> pl.DataFrame:
     sizes = cells[label].list.len()
     if len(repeated := (cells[label].list.n_unique() < sizes).arg_true()):
         raise EvalError(
-            f"At {describe_cell(cells, repeated[0])}: a {label} appears twice. Remove the "
+            f"At {describe_cell(cells, repeated[0])}: the same {label} appears twice. Remove the "
             "repeats, or add the columns that tell the forecasts apart, such as time and node."
         )
     if sizes.max() == 1 and table[label].n_unique() > 1:

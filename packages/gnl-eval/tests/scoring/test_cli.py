@@ -111,6 +111,16 @@ def test_a_run_gives_the_part_asked_for(command, forecasts, tmp_path):
         ("f.csv", b"y,mean\n\xe9,1\n", "UTF-8"),
         ("f.csv", b"y,family,mu,sigma\n1,normal,0,1\n1,normal,,1\n", "row 2: mu is missing"),
         ("f.csv", b"node,y,mean\n\x1b[2J,1,x\n", r"node \x1b[2J"),
+        ("f.csv", b"y\tq0,5\tmean\n1\t2\t3\n", "semicolons, tabs or bars"),
+        ("f.csv", b"Scores\ny,mean\n1,2\n", "first line, which must be the header"),
+        ("f.csv", b"y,mean\r1,2\r", "carriage return"),
+        ("f.csv", "y,mean\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("f.csv", b"time,node,y,mean\n1,a,1,2\n1,a,1,3\n", "time 1, node a: two rows disagree"),
+        (
+            "f.csv",
+            b"time,node,y,mean\n1,a,1,2\nTotal,,1,2\n",
+            "Total, node None: the node is empty",
+        ),
         ("f.parquet", b"PAR1", "can't be read"),
         ("f.xlsx", b"PK", ".parquet or .csv"),
     ],
@@ -121,6 +131,50 @@ def test_bad_input_exits_2_and_names_the_file(command, tmp_path, name, content, 
     code, out, err = command(f"score {name}")
     assert (code, out) == (2, "")
     assert name in err and message in err and len(err.splitlines()) == 1
+
+
+WIDE = "time,node,q0.25,q0.75,mean\n2024-01-06,Köln,1,3,2\n2024-01-06,NA,2,6,4\n"
+HUB = """target_end_date,location,output_type,output_type_id,value
+2024-01-06,Köln,quantile,0.25,1
+2024-01-06,Köln,quantile,0.75,3
+2024-01-06,NA,quantile,0.25,2
+2024-01-06,NA,quantile,0.75,6
+"""
+SEEN = "date,location,value\n2024-01-06,Köln,2\n2024-01-06,NA,8\n"
+SAVINGS = {
+    "clean": str,
+    "capitals": lambda text: text.upper().replace("KÖLN", "Köln"),
+    "words": lambda text: text.replace("_", " "),
+    "padding": lambda text: text.replace(",", " , "),
+    "blank rows": lambda text: text.replace("\n", "\n\n,,\n  \n"),
+    "Windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "decomposed accent": lambda text: text.replace("ö", "o\u0308"),
+    "index": lambda text: "".join(
+        f"{n or ''},{row}" for n, row in enumerate(text.splitlines(True))
+    ),
+    "a row twice": lambda text: text + text.splitlines()[-1],
+}
+
+
+@pytest.mark.parametrize("how", SAVINGS)
+@pytest.mark.parametrize("saved", ["wide", "hub", "seen"])
+def test_each_saving_gives_the_clean_scores(command, tmp_path, how, saved):
+    for name, text in (("wide", WIDE), ("hub", HUB), ("seen", SEEN)):
+        (tmp_path / f"{name}.csv").write_bytes(
+            (SAVINGS[how] if name == saved else str)(text).encode()
+        )
+    name = "hub" if saved == "hub" else "wide"
+    scores = json.loads(
+        command(f"score {name}.csv --observations seen.csv --by Location --json")[1]
+    )
+    # The pinball losses are 0.25 and 0.25 for Köln, and 1.5 and 1.5 for NA.
+    assert {row["node"]: row["wis"] for row in scores["by"]} == {"Köln": 0.5, "NA": 3}
+
+
+def test_times_in_another_spelling_are_named(command, tmp_path):
+    (tmp_path / "f.csv").write_bytes(WIDE.replace("2024-01-06", "6.1.2024").encode())
+    (tmp_path / "y.csv").write_bytes(SEEN.encode())
+    assert "written as '6.1.2024'" in command("score f.csv --observations y.csv")[2]
 
 
 @pytest.mark.parametrize(("error", "code"), [(KeyboardInterrupt(), 130), (OSError(28, "Full"), 2)])
