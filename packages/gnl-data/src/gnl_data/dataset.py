@@ -17,8 +17,10 @@ from gnl_data.readers.inputs import ROLES, Inputs, resolve
 from gnl_data.readers.matching import check_nodes, match_graph, read_graph
 from gnl_data.readers.missing import ask_about_codes, ask_about_zeros
 from gnl_data.readers.nearby import read_nearby
-from gnl_data.readers.nodes import read_nodes
-from gnl_data.readers.series import read_series
+from gnl_data.readers.node_table import read_node_table, read_node_table_like
+from gnl_data.readers.nodes import NodeTable, read_nodes
+from gnl_data.readers.series import Series, read_series
+from gnl_data.task.folds import is_node_table
 from gnl_data.timeline import Timeline
 from gnl_data.trips.named import add_named_trips
 
@@ -50,16 +52,17 @@ def load_dataset(
 
     `frames` maps those roles to polars or pandas frames, a `Panel` or a `Graph`, in place of
     files. `graph_until` gives the first row that is not in training: dated edges are summed before
-    it only.
+    it only. A table with a row a node and no time axis gives a panel of one row.
     """
     inputs = Inputs.given(config, frames)
     inputs.config = resolve(inputs.config, inputs.frames)
     if inputs.config.name and (caveat := NAMED_SETS[inputs.config.name].caveat):
         inputs.notes.append(caveat)
     add_named_trips(inputs)
-    series = read_series(inputs)
+    series, nodes = _read_response(inputs)
     panel = series.panel
-    nodes = read_nodes(inputs.table("nodes"), panel.nodes) if inputs.has("nodes") else None
+    if is_node_table(panel):
+        graph_until = None
     graph = read_graph(inputs, panel, nodes, graph_until) if inputs.has("graph") else None
     listed = [*(graph.nodes if graph else ()), *(nodes.ids if nodes else ())]
     panel = replace(panel, nodes=respell(panel.nodes, like=listed))
@@ -76,6 +79,8 @@ def load_dataset(
         inputs.notes.append(f"Nodes with no readings: {listing(np.array(panel.nodes)[silent])}.")
     panel = add_covariates(inputs, replace(series, panel=panel), nodes)
     config = inputs.config
+    if is_node_table(panel) and config.missing_value is None:
+        ask_about_codes(panel, series.source)
     if series.timed is not None:
         if config.missing_value is None:
             ask_about_codes(panel, series.source)
@@ -88,6 +93,20 @@ def load_dataset(
     return Dataset(
         panel, graph, tuple(inputs.notes), digests, config.synthetic, config, nearby=nearby
     )
+
+
+def _read_response(inputs: Inputs) -> tuple[Series, NodeTable | None]:
+    if found := read_node_table(inputs):
+        return found
+    if inputs.has("nodes") and not inputs.has("series"):
+        raise DataError(
+            "No series was given. Name a file with --series or, to regress a column of the node "
+            "table on others, give --horizon 0, --value-column and --node-covariates."
+        )
+    series = read_series(inputs)
+    if not inputs.has("nodes"):
+        return series, None
+    return series, read_nodes(inputs.table("nodes"), series.panel.nodes)
 
 
 def load_panel(
@@ -105,6 +124,8 @@ def load_panel(
     `without` are dropped.
     """
     inputs = Inputs.given(config, frames)
+    if is_node_table(like):
+        return read_node_table_like(inputs, like, tuple(without))
     series = read_series(inputs, like)
     panel = replace(series.panel, nodes=respell(series.panel.nodes, like=[*like.nodes, *without]))
     if new := sorted(set(panel.nodes).difference(like.nodes, without)):

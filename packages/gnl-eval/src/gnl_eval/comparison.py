@@ -1,20 +1,26 @@
 """Two models' forecasts of the same cells, compared with paired uncertainty."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from gnl_eval.columns import KEYS, comparable, describe_cell, quantile_columns
 from gnl_eval.errors import EvalError
 from gnl_eval.forecast import Forecast
-from gnl_eval.paired import paired_test
+from gnl_eval.paired import PairedTest, paired_test
 from gnl_eval.scoring import cell_losses, likelihood_kinds
 
 LOSSES = ("nll", "crps", "wis", "absolute_error", "squared_error")
 _NAMED = 10
 # Observations may differ by a trip through float32 or a short decimal.
 _SAME_Y = 1e-6
+OVER_NODES = (
+    "Intervals are paired t intervals over nodes, and take the nodes as independent. Neighbours' "
+    "errors are often alike, and folds share training nodes, so they may be too narrow."
+)
 
 
 def compare(
@@ -25,6 +31,7 @@ def compare(
     Returns JSON values: `n` cells and `times`; `unmatched`, with the count and the first names
     of the cells that only `a` or only `b` has; `notes`; and under `losses`, for each loss that
     both have, the two means and the `PairedTest` of a minus b. Negative favours `a`.
+    Regressions on a node table are paired over nodes, and `times` is None.
     """
     a, b = a.observed(), b.observed()
     for name, forecast in (("first", a), ("second", b)):
@@ -43,7 +50,10 @@ def compare(
     if "nll" in names and likelihood_kinds(a) != likelihood_kinds(b):
         names.remove("nll")
         notes.append("NLL is left out: a density doesn't compare with probabilities of counts.")
-    if "time" not in keys:
+    by_node = keys == ["node", "horizon"] and (a.table["horizon"] == 0).all()
+    if by_node:
+        notes.append(OVER_NODES)
+    elif "time" not in keys:
         notes.append("There is no time column in both, so each row counts as one time, in order.")
 
     time = _time_index(a.table, keys)
@@ -57,13 +67,16 @@ def compare(
             notes.append(f"{name} is left out: it is infinite at {place}.")
             continue
         differences = np.bincount(time, ours - theirs) / counts
-        test = paired_test(differences, counts, horizon, level, seed=seed)
+        if by_node:
+            test = node_test(differences, level)
+        else:
+            test = paired_test(differences, counts, horizon, level, seed=seed)
         losses[name] = {"a": float(ours.mean()), "b": float(theirs.mean()), **test.to_json()}
     if not losses:
         raise EvalError("The two forecasts have no score in common. Give both a median.")
     return {
         "n": len(a),
-        "times": len(counts),
+        "times": None if by_node else len(counts),
         "keys": keys,
         "unmatched": unmatched,
         "losses": losses,
@@ -71,6 +84,19 @@ def compare(
         "wis_levels": levels,
         "notes": notes,
     }
+
+
+def node_test(differences: np.ndarray, level: float = 0.95) -> PairedTest:
+    """The paired t-test of a difference for each node. Nodes have no order to draw blocks in."""
+    test = paired_test(differences, level=level, replicates=1)
+    test = replace(test, block=None, long_run_variance=None, dm=None, dm_df=None, dm_p=None)
+    if test.t is None:
+        return test
+    error = differences.std(ddof=1) / np.sqrt(test.n)
+    margin = float(special.stdtrit(test.n - 1, (1 + test.level) / 2) * error)
+    side = "lower" if test.mean < 0 else "higher"
+    verdict = side if abs(test.mean) > margin else "not distinguishable"
+    return replace(test, interval=(test.mean - margin, test.mean + margin), verdict=verdict)
 
 
 def _match(a: Forecast, b: Forecast) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -1,8 +1,9 @@
 """Fit any model to a task, refit it if asked, and forecast the held-out parts."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from gnl_models.base import Model, Plan, Progress, silent
 from gnl_models.neural.finishing import finish
 from gnl_models.neural.model import NeuralModel
 from gnl_models.neural.workers import choose_device
-from gnl_models.registry import MODELS, Entry, find_model
+from gnl_models.registry import MODELS, Entry, check_horizons, find_model
 from gnl_models.selection import choose_family
 
 
@@ -29,6 +30,7 @@ class Fit:
     """The model to keep, and forecasts of each part by a model that had not seen it.
 
     `tested` made the forecast of the test part. It is `model` unless that was refitted on all rows.
+    Of a node table, `model` has learned from every node, and `tested` is the first fold's.
     """
 
     model: Model
@@ -49,6 +51,7 @@ def fit_task(
 ) -> Fit:
     """Choose the family, fit, forecast, and explain."""
     entry, notes = find_model(model, models), []
+    check_horizons(model.name, task.horizons, models)
     choose_device(training.device)  # Refuse what is missing before any work.
     entry.check_ready()
     plan = Plan(model, training, None, progress)
@@ -66,20 +69,32 @@ def fit_task(
         refit = "none"
 
     kind, start = entry.load(), time.perf_counter()
-    first = kept = _fit(kind, task, plan)
+    folds = task.each_fold()
+    plans = [_numbered(plan, k, len(folds)) for k in range(len(folds))]
+    firsts = [_fit(kind, fold, own) for fold, own in zip(folds, plans, strict=True)]
+    if task.folds and refit == "all":
+        refit = "validation"  # The model that is kept learns from every node anyway.
+    stop = task.split.test.start
+    refits = [
+        _fit(kind, fold.extended(stop), replace(own, chosen=first.facts))
+        if refit == "validation"
+        else first
+        for fold, own, first in zip(folds, plans, firsts, strict=True)
+    ]
+    first = firsts[0]
+    kept = tested = refits[0]
     rows = {
         "none": task.split.train.stop,
         "validation": task.split.test.start,
         "all": len(task.panel.values),
-    }[refit]
-    if refit != "none":
-        kept = _fit(kind, task.extended(rows), replace(plan, chosen=first.facts))
+    }["all" if task.folds else refit]
+    if refit == "all" or task.folds:
+        kept = _fit(kind, task.extended(rows), replace(plan, chosen=_agreed(firsts)))
     facts["fit_seconds"] = round(time.perf_counter() - start, 2)
     progress("Forecasting", 0, 3)
-    validation = _forecast(first, task, "validation")
+    validation = _forecast(firsts, folds, "validation")
     progress("Forecasting", 1, 3)
-    tested = kept if refit == "validation" else first
-    test = _forecast(tested, task, "test")
+    test = _forecast(refits, folds, "test")
     progress("Forecasting", 2, 3)
     explanation = (
         explain_fit(kept, task, rows) if isinstance(kept, GraphNamlss) else kept.explanation(task)
@@ -103,7 +118,11 @@ def fit_task(
         "refit": refit,
         "fitted_until": task.panel.timeline.label(rows - 1),
     }
-    notes += dict.fromkeys([*first.facts.get("notes", ()), *kept.facts.get("notes", ())])
+    if task.folds:
+        described |= dict.fromkeys(("step", "history_rows", "fitted_until"))
+        described |= {"folds": task.folds.count, "responses": task.folds.responses}
+    every = (*firsts, *refits, kept)
+    notes += dict.fromkeys(note for each in every for note in each.facts.get("notes", ()))
     facts = described | facts | first.facts | {"notes": notes}
     return Fit(kept, tested, validation, test, explanation, facts, tables)
 
@@ -115,9 +134,26 @@ def _fit(kind: type[Model], task: Task, plan: Plan) -> Model:
     return model
 
 
+def _numbered(plan: Plan, fold: int, folds: int) -> Plan:
+    """The plan of one fold, whose progress counts towards that of all."""
+
+    def progress(stage: str, done: int, total: int) -> None:
+        plan.progress(stage, fold * total + done, folds * total)
+
+    return replace(plan, progress=progress)
+
+
+def _agreed(models: Sequence[Model]) -> Mapping[str, Any]:
+    """The facts of the first model, with the middle one of the choices that validation made."""
+    facts = models[0].facts
+    chosen = [name for name in ("best_step", "widenings") if name in facts]
+    return facts | {name: median_low(each.facts[name] for each in models) for name in chosen}
+
+
 def _cautions(task: Task, plan: Plan, model: Model) -> Iterator[str]:
     """What the fit did that the user did not ask for, or may not expect."""
-    if task.graph is None and getattr(model, "edges", None) and len(task.panel.nodes) > 1:
+    derives = task.graph is None and not task.is_regression
+    if derives and getattr(model, "edges", None) and len(task.panel.nodes) > 1:
         yield (
             "No graph was given, so one was derived from the training part: each node listens to "
             "those whose recent changes best foretell its own."
@@ -145,6 +181,18 @@ def _cautions(task: Task, plan: Plan, model: Model) -> Iterator[str]:
             )
 
 
-def _forecast(model: Model, task: Task, part: str) -> Forecast:
+def _forecast(models: Sequence[Model], folds: Sequence[Task], part: str) -> Forecast:
+    """A part's forecast. Of a node table it pools the folds, with a `fold` in place of a time."""
+    parts = [_of_part(model, task, part) for model, task in zip(models, folds, strict=True)]
+    if folds[0].folds is None:
+        return parts[0]
+    tables = [
+        each.observed().table.drop("time").with_columns(fold=pl.lit(k, pl.Int32))
+        for k, each in enumerate(parts, 1)
+    ]
+    return Forecast(pl.concat(tables).sort("node"), parts[0].kind)
+
+
+def _of_part(model: Model, task: Task, part: str) -> Forecast:
     origins = {horizon: task.origins(part, horizon) for horizon in task.horizons}
     return model.forecast(task.panel, {h: rows for h, rows in origins.items() if len(rows)})

@@ -18,6 +18,7 @@ from gnl_data.panel import Panel
 from gnl_data.task.task import Task
 from gnl_models.additive.surrogate import surrogate_fit
 from gnl_models.base import Arrays, Plan, prefixed, under
+from gnl_models.errors import ModelError
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import plan_budget
 from gnl_models.neural.design import Design, fit_design
@@ -26,6 +27,7 @@ from gnl_models.neural.model import NeuralModel, load_weights, weights_of
 from gnl_models.neural.trainer import train
 from gnl_models.neural.workers import choose_device
 from gnl_models.streams.neighbourhoods import Neighbourhoods, find_neighbourhoods
+from gnl_models.streams.plan import regression_notes
 from gnl_models.streams.pooling import sparse_rows
 
 _LAYERS = 2
@@ -97,16 +99,23 @@ class Gnn(NeuralModel):
     @classmethod
     def fit(cls, task: Task, plan: Plan) -> Self:
         design, course = fit_design(task, plan, with_state=True)
+        if not design.shared:
+            raise ModelError(
+                f"At horizon 0, {plan.model.name} needs covariates that differ between nodes. "
+                "Name some with --node-covariates, or fit namlss."
+            )
         budget = plan_budget(task, plan)
         encoder = Encoder(design.axes, choose_device(plan.training.device))
         edges = find_neighbourhoods(task, design, course, long_range=0, heads=0, second=False)
         size: dict[str, Any] = {
             "width": plan.model.stream.width or 32,
-            "embed": plan.model.recipe == "full",
+            "embed": plan.model.recipe == "full" and not task.folds,
         }
         networks, facts = train(
             lambda: _Network(design, edges, **size), task, plan, design, course, budget, encoder
         )
+        if notes := list(regression_notes(task, design)):
+            facts["notes"] = notes
         return cls(task.horizons, design, encoder, edges, size, networks, facts=facts)
 
     def raw(self, batch: Batch) -> Tensor:

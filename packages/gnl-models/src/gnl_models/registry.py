@@ -1,7 +1,7 @@
 """The models by name. A model's module loads only when it is used."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -23,6 +23,7 @@ class Entry:
         trained: It learns, and so gains from a refit.
         external: It rests on an optional library or program.
         counts: It is for counts only.
+        regresses: It can do without the series' past, as horizon 0 asks.
     """
 
     module: str
@@ -31,6 +32,7 @@ class Entry:
     trained: bool = False
     external: bool = False
     counts: bool = False
+    regresses: bool = False
 
     def check_ready(self) -> None:
         """Raise if something that the model needs is not installed."""
@@ -46,13 +48,17 @@ def _own(module: str, name: str, distributional: bool = True, trained: bool = Tr
     return Entry(f"gnl_models.{module}", name, distributional, trained)
 
 
+def _regression(module: str, name: str, distributional: bool = True) -> Entry:
+    return replace(_own(module, name, distributional), regresses=True)
+
+
 MODELS = {
-    "graph_namlss": _own("additive.model", "GraphNamlss"),
-    "namlss": _own("additive.model", "Namlss"),
+    "graph_namlss": _regression("additive.model", "GraphNamlss"),
+    "namlss": _regression("additive.model", "Namlss"),
     "bayesian_graph_namlss": _own("posterior.bayesian", "BayesianGraphNamlss"),
     "stochastic_graph_namlss": _own("posterior.stochastic", "StochasticGraphNamlss"),
-    "distributional_gnn": _own("gnn", "Gnn"),
-    "point_gnn": _own("gnn", "Gnn", distributional=False),
+    "distributional_gnn": _regression("gnn", "Gnn"),
+    "point_gnn": _regression("gnn", "Gnn", distributional=False),
     "lightgbm": Entry("gnl_models.trees.model", "LightGbm", trained=True, external=True),
     "br_mtgnn": _own("sequence.models", "BrMtgnn", distributional=False),
     "mtgnn": _own("sequence.models", "Mtgnn", distributional=False),
@@ -78,6 +84,16 @@ def find_model(config: ModelConfig, models: Mapping[str, Entry] = MODELS) -> Ent
             )
         check_parameters(config, FAMILIES[config.family].names)
     return models[config.name]
+
+
+def check_horizons(name: str, horizons: tuple[int, ...], models: Mapping[str, Entry]) -> None:
+    """Refuse horizon 0 to a model that would be handed the very reading that it is to forecast."""
+    if horizons == (0,) and not models[name].regresses:
+        able = ", ".join(other for other, entry in models.items() if entry.regresses)
+        raise ModelError(
+            f"{name} forecasts from the series' past, which horizon 0 does not read. "
+            f"Choose one of {able}."
+        )
 
 
 def named_parameters(config: ModelConfig) -> set[str]:

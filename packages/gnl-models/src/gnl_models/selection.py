@@ -17,6 +17,7 @@ from gnl_models.support import candidate_families
 _PILOT_CELLS, _PILOT_NODES, _PILOT_STEPS, _SCORED_CELLS = 400_000, 16, 150, 40_000
 # CRPS hardly sees the tails, so among families this close the likelihood decides.
 _TIE = 0.01
+_USUAL = ("negative_binomial", "normal")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ def choose_family(task: Task, plan: Plan) -> Choice:
     candidates, why = candidate_families(task, plan.model)
     if plan.model.family != "auto":
         return Choice(candidates[0], None, {})
+    if task.is_cross_validated:
+        # A pilot would choose by a handful of nodes, each of which is a test node of some fold.
+        usual = next((each for each in candidates if each.name in _USUAL), candidates[0])
+        reason = (
+            f"With too few nodes to choose by, the family is {usual.name}; --family sets another."
+        )
+        return Choice(usual, f"{why} {reason}", {})
     pilot, scores = _pilot_task(task), {}
     for done, family in enumerate(candidates):
         plan.progress("Choosing a family", done, len(candidates))
@@ -60,7 +68,9 @@ def _pilot_task(task: Task) -> Task:
         panel = panel.select([panel.nodes[j] for j in picked])
     graph = task.graph and task.graph.select(panel.nodes)  # For terms that summarise neighbours.
     horizons = (task.horizons[len(task.horizons) // 2],)
-    return Task(panel, graph, task.split, horizons, task.period, subsample=task.subsample)
+    return Task(
+        panel, graph, task.split, horizons, task.period, subsample=task.subsample, folds=task.folds
+    )
 
 
 def _try(family: Family, task: Task, plan: Plan) -> dict[str, float]:

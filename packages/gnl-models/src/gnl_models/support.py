@@ -4,6 +4,7 @@ import numpy as np
 
 from gnl_data.config.model import ModelConfig
 from gnl_data.panel import Panel
+from gnl_data.task.folds import is_node_table
 from gnl_data.task.task import Task
 from gnl_eval.families import FAMILIES
 from gnl_eval.families.base import Family
@@ -42,9 +43,17 @@ def are_counts(task: Task) -> tuple[bool, str]:
         return True, "The readings are counts, since they have an exposure."
     if FAMILIES["poisson"].first_outside(task.panel.values) is not None:
         return False, "The readings are continuous: not all are whole numbers of zero or more."
-    values = task.training.values
+    values = (task.folds.table if task.folds else task.training).values
     if np.nanmedian(values) < 10 and np.nanmin(values) == 0:
         return True, "The readings are counts: small whole numbers, down to zero."
+    if task.folds:
+        mean = np.nanmean(values)
+        if np.nanvar(values) >= 0.8 * mean and mean > 1.05 * np.nanmedian(values):
+            return True, "The readings are counts: whole numbers, with a long tail of high ones."
+        return False, (
+            "The readings are taken as continuous: they are whole numbers, but unlike counts they "
+            "have no long tail of high ones."
+        )
     # Counts vary more where they are higher, and never much less than a Poisson variable.
     level, change = (values[1:] + values[:-1]) / 2, np.square(np.diff(values, axis=0)) / 2
     level, change = level[~np.isnan(level)], change[~np.isnan(level)]
@@ -64,7 +73,7 @@ def are_counts(task: Task) -> tuple[bool, str]:
 
 def checked(family: Family, task: Task, flag: str = "--family") -> Family:
     """The family, if every reading is possible under it. `flag` is the setting that chose it."""
-    panel = task.panel
+    panel = task.folds.table if task.folds else task.panel
     if panel.exposure is not None and family.support != "count":
         raise ModelError(f"An exposure needs a count family, not {family.name}. Drop one of them.")
     check_readings(family, panel, f"unscaled, name a --missing-value, or change {flag}")
@@ -78,8 +87,8 @@ def check_readings(family: Family, panel: Panel, mend: str) -> None:
         needs = (
             "positive numbers" if family.support == "positive" else "whole numbers of zero or more"
         )
+        when = "" if is_node_table(panel) else f" at {panel.timeline.label(row)}"
         raise ModelError(
-            f"Node {panel.nodes[node]!r} has {panel.values[row, node]:g} at "
-            f"{panel.timeline.label(row)}, but the {family.name} family needs {needs}. "
-            f"Give the readings {mend}."
+            f"Node {panel.nodes[node]!r} has {panel.values[row, node]:g}{when}, but the "
+            f"{family.name} family needs {needs}. Give the readings {mend}."
         )

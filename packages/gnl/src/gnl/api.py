@@ -40,6 +40,7 @@ def fit(
     The data are paths, or polars or pandas frames; `exposure` may also name a column. `config` is
     a YAML file, the name of a shipped one, or a mapping. `options` are the flags of `gnl fit` and
     the keys of a config's sections, such as `horizon=3` or `terms={"mu": [smooth("lag_1")]}`.
+    With `horizon=0`, `series` or `nodes` may be a table with a row a node and no time axis.
     """
     data = {
         "series": series,
@@ -56,7 +57,8 @@ def fit(
 def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress = silent) -> Run:
     """Fit checked settings to data that are already read."""
     start, panel = time.perf_counter(), task.panel
-    if config.calibration.enabled:
+    config = _for_node_table(config) if task.folds else config
+    if config.calibration.enabled and not task.is_regression:
         # Groups that cannot be calibrated show on any forecast, so refuse them before training.
         naive = fit_task(task, ModelConfig(name="last_value"), config.training)
         Conformal.fit(naive.validation, by=config.calibration.by).apply(naive.test)
@@ -103,4 +105,15 @@ def fit_run(config: RunConfig, dataset: Dataset, task: Task, progress: Progress 
         "first_origin": (rows if first else result.model.min_rows) - 1,
     }
     kept = panel.window(first, panel.timeline.length)
+    if task.folds:
+        kept, extras["first_origin"] = task.folds.table, 0
     return Run(Saved(config.model.name, result.model, kept, extras), record)
+
+
+def _for_node_table(config: RunConfig) -> RunConfig:
+    """A network overfits so few rows, so by default the graph term is a sum of shapes."""
+    stream = config.model.stream
+    if "injection" in stream.model_fields_set or stream.access == "own":
+        return config
+    stream = stream.model_copy(update={"injection": "shapes"})
+    return config.model_copy(update={"model": config.model.model_copy(update={"stream": stream})})

@@ -48,6 +48,8 @@ def forecast_table(
 
 def hub_table(run: Run, forecast: Forecast, levels: Sequence[float] | None) -> pl.DataFrame:
     """The forecast in a forecast hub's layout."""
+    if run.is_of_node_table:
+        raise EvalError("A hub table needs times, and a node table has none. Leave --format out.")
     if levels is None and _is_bare_point(run, forecast):
         return to_hubverse(forecast)
     return to_hubverse(run.quantiles(forecast, levels or HUB_LEVELS))

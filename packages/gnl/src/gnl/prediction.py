@@ -8,6 +8,7 @@ import polars as pl
 
 from gnl_data.errors import DataError, suggestion
 from gnl_data.panel import Panel
+from gnl_data.task.folds import is_node_table
 from gnl_data.task.preparation import exposure_at
 from gnl_eval.families import FAMILIES
 from gnl_eval.forecast import Forecast
@@ -22,7 +23,8 @@ from gnl_models.support import check_readings
 def predict(model: Model, panel: Panel, since: str | int | date | None, terms: bool) -> Forecast:
     """Forecast from the last row, or from each row since a time.
 
-    Adds the column `origin`, and for counts with an exposure `exposure` and `rate`.
+    Adds the column `origin`, and for counts with an exposure `exposure` and `rate`. At horizon 0
+    every row is forecast, and a node table's forecast has neither `time` nor `origin`.
     """
     timeline = panel.timeline
     if timeline.length < model.min_rows:
@@ -31,6 +33,10 @@ def predict(model: Model, panel: Panel, since: str | int | date | None, terms: b
             f"{model.min_rows}. Give at least those, and best the last {model.history_rows}."
         )
     origins = {h: np.array([timeline.length - 1]) for h in model.horizons}
+    if model.horizons == (0,):
+        origins = {0: np.arange(timeline.length)}
+    if since is not None and is_node_table(panel):
+        raise DataError("A node table has no times to replay. Leave --from out.")
     if since is not None:
         origins = _replayed(model, panel, since)
     forecast = _checked_forecast(model, panel, origins)
@@ -41,11 +47,16 @@ def predict(model: Model, panel: Panel, since: str | int | date | None, terms: b
     table = forecast.table.insert_column(0, timeline.at(rows).alias("origin"))
     if terms:
         table = table.hstack(_term_columns(_additive(model), panel, origins))
-    return Forecast(table, forecast.kind)
+    return Forecast(table.drop(["origin", "time"] if is_node_table(panel) else []), forecast.kind)
 
 
 def explain(
-    model: Model, panel: Panel, first: int, node: str, time: str | int | date, horizon: int | None
+    model: Model,
+    panel: Panel,
+    first: int,
+    node: str,
+    time: str | int | date | None,
+    horizon: int | None,
 ) -> dict[str, Any]:
     """One cell's forecast in parts. `first` is the earliest row that can be an origin."""
     from gnl_eval.explain.cell import explain_cell  # Forecasting alone does without it.
@@ -58,7 +69,12 @@ def explain(
         )
     if node not in panel.nodes:
         raise DataError(f"The run has no node {node!r}. {suggestion(node, panel.nodes)}")
-    origin, column = timeline.row(time, "exact") - horizon, panel.nodes.index(node)
+    if is_node_table(panel) and time is not None:
+        raise DataError("The run is of a node table, which has no times. Leave --time out.")
+    if not is_node_table(panel) and time is None:
+        raise DataError("Give the target time of the forecast to explain with --time.")
+    origin = 0 if time is None else timeline.row(time, "exact") - horizon
+    column = panel.nodes.index(node)
     if not first <= origin < timeline.length:
         raise DataError(
             f"The rows at hand explain targets from {timeline.label(first + horizon)} to "
@@ -66,13 +82,14 @@ def explain(
             f"{model.history_rows} rows up to its origin, {timeline.label(origin)}."
         )
     inputs, origins = additive.inputs(panel), np.array([origin])
-    return explain_cell(
+    cell = explain_cell(
         decompose(additive, inputs, origins, horizon),
         node,
         _checked_forecast(model, panel, {horizon: origins}).filter(pl.col("node") == node),
         term_inputs(additive, inputs, origin, horizon, column),
         neighbour_effects(additive, inputs, origin, horizon, column),
     )
+    return cell | {"time": None} if time is None else cell
 
 
 def _checked_forecast(model: Model, panel: Panel, origins: dict[int, np.ndarray]) -> Forecast:

@@ -111,8 +111,9 @@ def _outcome(design: Design, fit: Curves, horizon: int, rows: int) -> dict[str, 
 
 
 def _convergence(row: Mapping[str, Any]) -> str:
+    whose = f"Horizon {row['horizon']}: the" if row["horizon"] else "The"
     sentence = (
-        f"Horizon {row['horizon']}: the optimiser of {row['version']} "
+        f"{whose} optimiser of {row['version']} "
         f"{'converged' if row['converged'] else 'did not converge'} on {row['rows']:,} rows, with "
         f"global deviance {-2 * row['log_likelihood']:,.1f} and {number(row['degrees'], 3)} "
         "effective degrees of freedom."

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from gnl import prediction
 from gnl.loading import split_sources
 from gnl.models import MODELS
@@ -14,6 +16,7 @@ from gnl_data.config.data import DataConfig
 from gnl_data.errors import DataError
 from gnl_data.panel import Panel
 from gnl_data.screening.apply import load_screened_panel
+from gnl_data.task.folds import is_node_table
 from gnl_eval.checks import clean_levels
 from gnl_eval.conformal import Conformal
 from gnl_eval.forecast import Forecast
@@ -65,6 +68,11 @@ class Run:
         """Whether `quantiles` applies a conformal correction."""
         return self._saved.extras["conformal"] is not None
 
+    @property
+    def is_of_node_table(self) -> bool:
+        """Whether it was fitted to a table with a row a node and no time axis."""
+        return is_node_table(self._saved.series)
+
     def was_fitted_to(self, time: Time) -> bool:
         """Whether the saved model was trained on readings as late as this time."""
         timeline = self._saved.series.timeline
@@ -92,7 +100,7 @@ class Run:
 
     def predict(
         self,
-        series: Any,
+        series: Any = None,
         *,
         since: Time | None = None,
         covariates: Any = None,
@@ -103,7 +111,8 @@ class Run:
         """Forecast past the end of `series`, or from every origin at or after `since`.
 
         `future` continues what is known ahead. `terms` adds a column for each term of each
-        parameter, such as `mu:graph`.
+        parameter, such as `mu:graph`. At horizon 0 every row of `series` is forecast. For the run
+        of a node table, `series` is such a table, by default that of the fit.
         """
         panel = self._read(series, covariates, exposure, future)
         return prediction.predict(self.model, panel, since, terms)
@@ -122,7 +131,7 @@ class Run:
     def explain(
         self,
         node: str | int,
-        time: Time,
+        time: Time | None = None,
         *,
         horizon: int | None = None,
         series: Any = None,
@@ -133,6 +142,7 @@ class Run:
         """The forecast of one node for a target time, term by term and neighbour by neighbour.
 
         Without `series`, the time must lie in the validation or test part, or just past its end.
+        The run of a node table takes no time.
         """
         if series is None:
             if any(each is not None for each in (covariates, exposure, future)):
@@ -143,11 +153,23 @@ class Run:
         else:
             panel, first = self._read(series, covariates, exposure, future), self.model.min_rows - 1
         cell = prediction.explain(self.model, panel, first, str(node), time, horizon)
-        return cell | {"in_sample": self.was_fitted_to(time)}
+        if time is not None:
+            return cell | {"in_sample": self.was_fitted_to(time)}
+        response = self._saved.series.values[0, panel.nodes.index(str(node))]
+        return cell | {"in_sample": not np.isnan(response)}
 
     def _read(self, series: Any, covariates: Any, exposure: Any, future: Any) -> Panel:
         if self.model.cannot_predict:
             raise ModelError(self.model.cannot_predict)
+        if self.is_of_node_table and any(x is not None for x in (covariates, exposure, future)):
+            raise DataError(
+                "A node table holds its own covariates and exposure. Leave out --covariates, "
+                "--exposure and --future."
+            )
+        if series is None and self.is_of_node_table:
+            return self._saved.series
+        if series is None:
+            raise DataError("Give the rows to forecast from with --series.")
         paths, frames = split_sources(
             {"series": series, "covariates": covariates, "exposure": exposure}
         )

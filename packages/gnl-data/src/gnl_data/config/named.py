@@ -54,6 +54,10 @@ NAMED_SETS = {
     "measles": NamedSet(
         _REGIONS, {**_BORDERS, "exposure": "population", "ignore": ("year", "week")}
     ),
+    "nc-sids": NamedSet(
+        {"graph": ("edges.csv",), "nodes": ("nodes.csv",)},
+        {**_BORDERS, "value_column": "sid74", "exposure": "bir74"},
+    ),
     "england-covid": NamedSet(
         {"series": ("counts.csv",), "graph": ("mobility.parquet",)}, {"missing_value": "none"}
     ),

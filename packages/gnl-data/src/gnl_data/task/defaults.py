@@ -16,7 +16,7 @@ from gnl_data.config.terms import (
 )
 from gnl_data.errors import DataError
 from gnl_data.task.builders import is_directed
-from gnl_data.task.features import covariate_feature
+from gnl_data.task.features import OF_NEIGHBOURS, covariate_amounts, covariate_feature
 from gnl_data.task.subsample import LONGEST_REACH
 from gnl_data.task.task import Task
 from gnl_data.task.usual import MIN_CYCLES, cycle_length
@@ -24,6 +24,8 @@ from gnl_data.task.usual import MIN_CYCLES, cycle_length
 # Readings needed before interactions and per-node curves pay for their variance.
 RICH = 100_000
 _SPARSE_CYCLES = 12
+# The neighbours' mix of a category with more levels would take too many shapes.
+_SHARED_LEVELS = 8
 
 
 def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
@@ -33,8 +35,10 @@ def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
     terms = [*map(smooth, series), *calendar, *_covariate_terms(task)]
     if config.summaries:
         terms += map(smooth, summary_features(task))
+    if task.folds:
+        return terms  # A held-out node has no response from which to learn a term of its own.
     if config.recipe == "plain":
-        has_gaps = np.isnan(task.training.values).any()
+        has_gaps = np.isnan(task.training.values).any() and not task.is_regression
         return [*terms, smooth("input_age")] if has_gaps else terms
     cycle = None if task.cycles.day else cycle_length(task.cycles, task.period)
     if counts and cycle and len(task.split.train) >= MIN_CYCLES * cycle:
@@ -57,12 +61,14 @@ def default_terms(task: Task, config: ModelConfig, counts: bool) -> list[Term]:
         terms.append(node_intercept())
         if rich:
             cycles = [term.features[0] for term in calendar if term.kind == "cyclic"]
-            terms += [*map(node_profile, [series[0], *cycles[:1]]), *map(node_slope, series[1:])]
+            terms += [*map(node_profile, [*series[:1], *cycles[:1]]), *map(node_slope, series[1:])]
     return terms
 
 
 def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
     """What a node's own past says. The graph stream reads the same of the neighbours."""
+    if task.is_regression:
+        return []
     lags = _lags(task)
     if config.recipe == "plain":
         return ["current", *(f"lag_{k + 1}" if counts else f"change_{k}" for k in lags)]
@@ -98,10 +104,22 @@ def series_features(task: Task, config: ModelConfig, counts: bool) -> list[str]:
     return [*names, "input_age"]
 
 
+def node_features(task: Task) -> list[str]:
+    """The covariates that differ between nodes. In a regression, neighbours get to see these."""
+    return [
+        name
+        for column, covariate in task.panel.covariates.items()
+        if covariate.values.shape[1] > 1 and len(covariate.levels or ()) <= _SHARED_LEVELS
+        for name in covariate_amounts(column, covariate)
+    ]
+
+
 def summary_features(task: Task) -> list[str]:
     """The neighbours' mean, its recent change and their spread, each way that the edges differ."""
     if task.graph is None:
         raise DataError("Neighbour summaries need a graph. Give --graph, or drop model.summaries.")
+    if task.is_regression:
+        return [name + OF_NEIGHBOURS for name in node_features(task)]
     lags = _lags(task)
     sides = ("in", "out") if is_directed(task.graph) else ("in",)
     parts = ("", f"_change_{lags[len(lags) // 2]}", "_spread")

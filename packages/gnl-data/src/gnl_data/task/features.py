@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gnl_data.errors import DataError, suggestion
-from gnl_data.panel import Panel
+from gnl_data.panel import Covariate, Panel
 from gnl_data.task.calendar import WEEKDAYS, YEAR_DAYS, Cycles
 from gnl_data.task.inputs import LOOK_AHEAD, Inputs
 from gnl_data.task.preparation import Preparation
@@ -40,6 +40,11 @@ class Feature:
     shift: float = 0.0
     factor: float = 1.0
     needs_graph: bool = False
+
+    @property
+    def reads_series(self) -> bool:
+        """Whether it depends on any node's readings."""
+        return self.role not in ("calendar", "covariate")
 
     def shown(self, values: ArrayLike) -> np.ndarray:
         """Standard units in the reader's, without the last digits that float32 has blurred."""
@@ -172,9 +177,20 @@ _CALENDAR = ("time_of_day", "day_of_week", "weekend", "season")
 _RESERVED = ("offset", "intercept", "graph", "node")
 
 
+OF_NEIGHBOURS = "_of_neighbours"
+
+
 def covariate_feature(column: str) -> str:
     """The feature name of a user's column: its own, unless gnl has a feature of that name."""
     return f"{column}_covariate" if is_built_in(column) else column
+
+
+def covariate_amounts(column: str, covariate: Covariate) -> list[str]:
+    """A column's features that can be averaged: itself, or whether it is at each later level."""
+    name = covariate_feature(column)
+    if covariate.levels is None:
+        return [name]
+    return [f"{name}={level}" for level in covariate.levels[1:]]
 
 
 def is_built_in(name: str) -> bool:
@@ -259,6 +275,12 @@ def _covariate_features(panel: Panel) -> dict[str, Feature]:
         ahead = panel.covariates[column].known_ahead
         return lambda w: w.inputs.covariate(column, w.targets if ahead else w.origins)[part]
 
+    def is_at(column: str, code: int) -> Callable[[Window], np.ndarray]:
+        return lambda w: read(column, 0)(w) == code
+
+    def nearby(own: Callable[[Window], np.ndarray]) -> Callable[[Window], np.ndarray]:
+        return lambda w: w.neighbours.mean("in", np.broadcast_to(own(w), w.current.shape))
+
     indicators, features = {}, {}
     for column, covariate in panel.covariates.items():
         name = covariate_feature(column)
@@ -267,7 +289,19 @@ def _covariate_features(panel: Panel) -> dict[str, Feature]:
         indicators[f"{name}_missing"] = Feature(
             f"{column} is missing", "covariate", read(column, 1), levels=("no", "yes")
         )
+        for code, amount in enumerate(covariate_amounts(column, covariate), 1):
+            own = features[name]
+            if levels:
+                own = Feature(f"share of {column} {levels[code]}", "covariate", is_at(column, code))
+                indicators[amount] = own
+            indicators[amount + OF_NEIGHBOURS] = Feature(
+                f"neighbours' mean {own.label}", "covariate", nearby(own.compute), needs_graph=True
+            )
     return indicators | features
+
+
+def _source_of(name: str, feature: Feature) -> str:
+    return name.removesuffix(OF_NEIGHBOURS) if feature.needs_graph else name
 
 
 def _with_units(name: str, feature: Feature, panel: Panel, preparation: Preparation) -> Feature:
@@ -279,6 +313,6 @@ def _with_units(name: str, feature: Feature, panel: Panel, preparation: Preparat
         label = feature.label.format(y=series)
         return replace(feature, label=label, shift=shift, factor=scaler.spread)
     for column, scaler in preparation.covariate_scalers.items():
-        if covariate_feature(column) == name:
+        if covariate_feature(column) == _source_of(name, feature):
             return replace(feature, shift=scaler.centre, factor=scaler.spread)
     return feature

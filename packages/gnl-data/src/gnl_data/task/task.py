@@ -12,6 +12,7 @@ from gnl_data.errors import DataError
 from gnl_data.graph import Graph
 from gnl_data.panel import Panel
 from gnl_data.task.calendar import Cycles
+from gnl_data.task.folds import ROWS, Folds, is_node_table
 from gnl_data.task.scaling import last_seen
 from gnl_data.task.split import PARTS, Split, split_timeline
 from gnl_data.task.subsample import draw_targets
@@ -35,10 +36,15 @@ class Task:
     """A label for each node, where the user named groups."""
     nearby: Graph | None = None
     """Which nodes are close to each other, where the graph's edges mean something else."""
+    folds: Folds | None = None
+    """The split of a node table. `panel` is then one fold's, and its rows are not times."""
 
     @classmethod
     def build(cls, panel: Panel, graph: Graph | None, config: TaskConfig) -> "Task":
         """Split the panel, and check that each part has something to score."""
+        if is_node_table(panel):
+            folds, cells = Folds.deal(panel, config), config.training_cells
+            return cls(folds.panel(0), graph, ROWS, config.horizon, subsample=cells, folds=folds)
         split = split_timeline(panel.timeline, config)
         task = cls(
             panel, graph, split, config.horizon, config.period, subsample=config.training_cells
@@ -57,6 +63,22 @@ class Task:
         return task
 
     @property
+    def is_regression(self) -> bool:
+        """Whether the horizon is 0, so that no feature may read the series."""
+        return self.horizons == (0,)
+
+    @property
+    def is_cross_validated(self) -> bool:
+        """Whether it is a node table so small that every node is tested in turn."""
+        return self.folds is not None and self.folds.count > 1
+
+    def each_fold(self) -> "list[Task]":
+        """The tasks whose test parts together are this one's."""
+        if self.folds is None:
+            return [self]
+        return [replace(self, panel=self.folds.panel(k)) for k in range(self.folds.count)]
+
+    @property
     def cycles(self) -> Cycles:
         """The lengths of day, week and season in steps."""
         return Cycles.of(self.panel.timeline, self.period)
@@ -71,7 +93,11 @@ class Task:
         """The panel's values, with NaN for the training cells that a subsample leaves out."""
         if self.subsample is None:
             return self.panel.values
-        drawn = draw_targets(~np.isnan(self.training.values), self.subsample, max(self.horizons))
+        seen = ~np.isnan(self.training.values)
+        if self.folds:
+            drawn = seen & draw_targets(seen.any(axis=0)[None], self.subsample, 0)
+        else:
+            drawn = draw_targets(seen, self.subsample, max(self.horizons))
         targets = self.panel.values.copy()
         targets[: len(drawn)][~drawn] = np.nan
         return targets
@@ -110,7 +136,7 @@ class Task:
         return self.refit_of or self
 
     def describe(self) -> dict[str, dict[str, Any]]:
-        """Each part's span, its readings, and the share that is missing."""
+        """Each part's span, its readings, and the share that is missing. A fold has no span."""
         label, parts = self.panel.timeline.label, {}
         for part in PARTS:
             rows: range = getattr(self.split, part)
@@ -121,13 +147,16 @@ class Task:
                 "cells": int((~missing).sum()),
                 "missing_rate": float(missing.mean()),
             }
+            if self.folds:
+                parts[part] |= {"start": None, "end": None, "missing_rate": None}
         return parts
 
 
 def cell_keys(panel: Panel, origins: np.ndarray, horizon: int) -> pl.DataFrame:
     """The keys of `[origin, node]` forecasts, row by row, with each target's value if known.
 
-    `input_age` counts the steps since the node's last reading, and is null if it has none.
+    `input_age` counts the steps since the node's last reading, and is null if it has none. At
+    horizon 0 no reading is an input, and it is left out.
     """
     count, targets = len(panel.nodes), origins + horizon
     y = np.full((len(origins), count), np.nan)
@@ -135,7 +164,7 @@ def cell_keys(panel: Panel, origins: np.ndarray, horizon: int) -> pl.DataFrame:
     y[known] = panel.values[targets[known]]
     seen = last_seen(panel.values[: origins.max() + 1])[origins]
     age = pl.Series((origins[:, None] - seen).ravel(), dtype=pl.Int32)
-    return pl.DataFrame(
+    keys = pl.DataFrame(
         {
             "time": panel.timeline.at(np.repeat(targets, count)),
             "node": pl.Series(panel.nodes, dtype=pl.String).gather(
@@ -146,3 +175,4 @@ def cell_keys(panel: Panel, origins: np.ndarray, horizon: int) -> pl.DataFrame:
             "input_age": age.scatter(np.flatnonzero(seen < 0), None),
         }
     )
+    return keys if horizon else keys.drop("input_age")

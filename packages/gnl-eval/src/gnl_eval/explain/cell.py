@@ -8,7 +8,7 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.decomposition import FIXED_KINDS, Decomposition
-from gnl_eval.explain.text import ABSENT, Table, count, number, printable
+from gnl_eval.explain.text import ABSENT, Table, count, lead_time, number, printable
 from gnl_eval.explain.units import Units, parameter_units
 from gnl_eval.forecast import Forecast
 
@@ -90,8 +90,9 @@ def format_cell(cell: dict[str, Any]) -> str:
     """The result of `explain_cell` for a terminal, with the smallest terms pooled."""
     low, _, high = (number(value) for value in cell["quantiles"].values())
     observed = "not known" if cell["y"] is None else number(cell["y"])
+    when = "" if cell["time"] is None else f" at {cell['time']}"
     lines = [
-        f"Node {printable(cell['node'])} at {cell['time']}, {count(cell['horizon'], 'step')} ahead",
+        f"Node {printable(cell['node'])}{when}, {lead_time([cell['horizon']])}",
         f"  {cell['family']}: median {number(cell['median'])}, mean {number(cell['mean'])}, "
         f"90% interval {low} to {high}; observed {observed}",
     ]
@@ -155,4 +156,4 @@ def _neighbour_table(neighbours: list[dict[str, Any]]) -> Table:
         for n in neighbours[:_MOST_NEIGHBOURS]
     ]
     shown = f" (top {len(rows)} of {len(neighbours)})" if len(rows) < len(neighbours) else ""
-    return Table((f"neighbour{shown}", "relation", "last reading", "effect"), rows)
+    return Table((f"neighbour{shown}", "relation", "last reading", "effect"), rows).trimmed()

@@ -20,6 +20,9 @@ def graph_contributions(test: list[Decomposition]) -> dict[str, Any]:
 
 
 def _reduce(sample: Decomposition, values: np.ndarray) -> dict[str, Any]:
+    if sample.time.has_nulls():  # A node table: the term has one value a node.
+        snapshot = {"label": "value", "time": None, "values": values[0].tolist()}
+        return {"typical": np.abs(values[0]).tolist(), "snapshots": [snapshot]}
     squares = values**2
     # An outage can give the largest values of all, and would show nothing about the network.
     readings = sample.observed.sum(axis=1)

@@ -19,4 +19,4 @@ def age_band(cells: pl.DataFrame) -> pl.Expr | None:
 
 def hour_of_day(cells: pl.DataFrame) -> pl.Expr | None:
     """The target's hour on the local clock; None if the times have no clock."""
-    return pl.col("time").dt.hour() if cells["time"].dtype == pl.Datetime else None
+    return pl.col("time").dt.hour() if cells.schema.get("time") == pl.Datetime else None

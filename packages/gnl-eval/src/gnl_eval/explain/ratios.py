@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gnl_eval.explain.decomposition import GRAPH_TERM, ONE_FEATURE_KINDS
+from gnl_eval.explain.decomposition import GRAPH_SHAPE, GRAPH_TERM, ONE_FEATURE_KINDS
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import ABSENT, Table, number
 
@@ -36,7 +36,7 @@ def rate_ratios(explanation: Explanation, log_rates: pl.DataFrame | None) -> Tab
         elif kind == "node_intercept":
             low, high = np.quantile(shape["value"], [_LOW, _HIGH])
             contrast = "the node's own level", "a high against a low node", high - low
-        elif kind in ONE_FEATURE_KINDS and name != "input_age":
+        elif kind in (*ONE_FEATURE_KINDS, GRAPH_SHAPE) and name != "input_age":
             contrast = _contrast(shape, scales.get(name))
         else:
             continue

@@ -5,7 +5,7 @@ import textwrap
 from gnl_eval.explain import mixture, ratios, tables
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.importance import HIGH_CONCURVITY
-from gnl_eval.explain.text import Table, number, printable
+from gnl_eval.explain.text import Table, at_horizon, number, printable
 from gnl_eval.explain.units import Units, parameter_units
 from gnl_eval.runs.record import RunRecord
 
@@ -44,7 +44,7 @@ def _explanation(explanation: Explanation) -> list[str]:
         blocks += _parameter(explanation, units)
     blocks.append(
         _wrapped(
-            f"Terms are at horizon {explanation.horizons[0]}, in link units. sd is a term's "
+            f"Terms{at_horizon(explanation.horizons[0])} are in link units. sd is a term's "
             "standard deviation on the training data, and share its part of the terms' summed "
             f"variances. From a concurvity of {HIGH_CONCURVITY} on, marked !, other terms could "
             "stand in for it, so read them together."

@@ -24,14 +24,17 @@ _MOST_LEVELS = 40
 def fit_facts(fit: dict[str, Any]) -> Table:
     """What was fitted, and how."""
     choice = fit.get("family_choice") or {}
+    no_family = "none: calibrated quantiles" if fit.get("intervals") else "none: point forecasts"
+    horizons = listing(fit.get("horizons") or (), 12)
     facts = {
         "Model": fit["model"],
-        "Family": fit["family"] or "none: point forecasts",
+        "Family": fit["family"] or no_family,
         "Validation CRPS by family": ", ".join(f"{f} {number(s)}" for f, s in choice.items()),
         "Loss": fit.get("loss"),
-        "Horizons": listing(fit.get("horizons") or (), 12),
+        "Horizons": "0: a regression, with no lags" if horizons == "0" else horizons,
+        "Tested on": "folds" in fit and test_part(fit),
         "Step": fit.get("step"),
-        "Rows needed to predict": fit.get("history_rows"),
+        "Rows needed to predict": horizons != "0" and fit.get("history_rows"),
         "Trainable parameters": fit.get("parameters") and f"{fit['parameters']:,}",
         "Seed": str(fit["seed"]),
         "Ensemble": (fit.get("members") or 1) > 1 and count(fit["members"], "seed"),
@@ -41,8 +44,21 @@ def fit_facts(fit: dict[str, Any]) -> Table:
     return Table(("", ""), [(name, str(value)) for name, value in facts.items() if value])
 
 
+def test_part(fit: dict[str, Any]) -> str:
+    """What the test scores are of."""
+    test = fit["split"]["test"]
+    if "folds" not in fit:
+        return f"Test part, {test['start']} to {test['end']}"
+    if fit["folds"] > 1:
+        return f"All {fit['responses']:,} nodes with a response, held out in {fit['folds']} folds"
+    return f"{test['cells']:,} held-out nodes of {fit['responses']:,}"
+
+
 def split_table(fit: dict[str, Any]) -> Table:
-    """Each part's span, size and missing rate."""
+    """Each part's span, size and missing rate; of a node table, its nodes."""
+    if "folds" in fit:
+        sizes = [(name, f"{part['cells']:,}") for name, part in fit["split"].items()]
+        return Table(("part", "nodes in the first fold" if fit["folds"] > 1 else "nodes"), sizes)
     rows = [
         (name, str(p["start"]), str(p["end"]), f"{p['cells']:,}", percent(p["missing_rate"], 2))
         for name, p in (fit.get("split") or {}).items()
@@ -86,6 +102,8 @@ def convergence(fit: dict[str, Any]) -> list[str]:
         if check["validation_loss"] is not None:
             members.setdefault(check["member"], []).append(check)
     sentences = list(fit.get("convergence") or ())
+    if fit.get("folds", 1) > 1 and (sentences or members):
+        sentences.insert(0, "This is the first fold's fit to its training nodes.")
     for member, checks in members.items():
         best = min(checks, key=lambda check: check["validation_loss"])
         whose = f"Member {member}: validation" if len(members) > 1 else "Validation"
@@ -182,4 +200,6 @@ def gate_table(gates: dict[str, dict[int, float]]) -> Table:
         (str(horizon), *(number(row.get(horizon), 3) for row in gates.values()))
         for horizon in some_horizons(horizon for row in gates.values() for horizon in row)
     ]
+    if [row[0] for row in rows] == ["0"]:
+        return Table(("parameter", "gate"), list(zip(gates, rows[0][1:], strict=True)))
     return Table(("horizon", *gates), rows)

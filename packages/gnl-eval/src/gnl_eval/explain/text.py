@@ -37,6 +37,18 @@ def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
+def lead_time(horizons: Sequence[int]) -> str:
+    """Such as "1 to 3 steps ahead". Horizon 0 is ahead of nothing."""
+    if not max(horizons):
+        return "from covariates alone"
+    return f"{min(horizons)} to " * (len(horizons) > 1) + f"{count(max(horizons), 'step')} ahead"
+
+
+def at_horizon(horizon: int | str) -> str:
+    """Words to append, with their space; none for a regression, which has no other horizon."""
+    return f" at horizon {horizon}" if int(horizon) else ""
+
+
 def listing(items: Sequence[object], most: int = 6) -> str:
     """Such as "a, b and c", or "a, b and 12 more"."""
     names = [str(item) for item in items[:most]]

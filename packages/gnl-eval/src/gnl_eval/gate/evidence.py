@@ -1,12 +1,14 @@
 """Paired differences between two arms of a study, from their saved test forecasts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from gnl_eval.comparison import node_test
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.groups import age_band, hour_of_day
 from gnl_eval.forecast import Forecast
@@ -28,6 +30,7 @@ class Difference:
         candidate: The candidate's score for each seed.
         reference: The reference's, in the same order.
         interval: The 95% block-bootstrap interval of the mean difference, where there is one.
+            Of a node table, it is the t interval over nodes.
     """
 
     candidate: tuple[float, ...]
@@ -87,7 +90,7 @@ class _Losses:
         cells = cell_losses(forecast)
         means = [pl.col(c).mean().alias(name) for name, c in _LOSSES.items() if c in cells.columns]
         groups = {
-            "time": pl.col("time"),
+            "time": pl.col("time") if "time" in cells else None,
             "node": pl.col("node").cast(pl.String),
             "time_of_day": hour_of_day(cells),
             "input_age": age_band(cells),
@@ -109,12 +112,18 @@ class Evidence:
         self._losses: dict[tuple[str, int], _Losses] = {}
         self._cells: dict[tuple[str, int], tuple[int, int]] = {}
 
+    @cached_property
+    def by_node(self) -> bool:
+        """Whether the runs are of a node table, and so are paired over nodes and not over time."""
+        runs = (run for seeds in self.runs.values() for run in seeds.values())
+        return (first := next(runs, None)) is not None and "folds" in first.document("fit")
+
     def check_cells(self, arms: list[str]) -> None:
         """Refuse arms that were not scored on the same cells with the same observations."""
         keys = [(arm, seed) for arm in arms for seed in self.runs[arm]]
         for arm, seed in keys:
             if (arm, seed) not in self._cells:
-                table = self.runs[arm][seed].table("forecast", _CELL)
+                table = self.runs[arm][seed].table("forecast", _CELL[1:] if self.by_node else _CELL)
                 self._cells[arm, seed] = _fingerprint(table)
         for key in keys[1:]:
             if self._cells[key] != self._cells[keys[0]]:
@@ -165,10 +174,14 @@ class Evidence:
         tables = {
             by: _difference(ours, theirs, by, losses) for by in ours[0].by if by in theirs[0].by
         }
-        times = tables.pop("time")
+        times = tables.pop("time", None)
         scores = {}
         for name in names:
-            interval = _interval(times, name, ours[0].horizon) if name in losses else None
+            interval = None
+            if name in losses and times is None:
+                interval = node_test(tables["node"][name].to_numpy()).interval
+            elif name in losses and times is not None:
+                interval = _interval(times, name, ours[0].horizon)
             values = (np.reshape([m[name] for m in side], (len(seeds), -1)) for side in metrics)
             first, second = (tuple(each.mean(axis=1).tolist()) for each in values)
             scores[name] = Difference(first, second, interval)
@@ -184,7 +197,7 @@ class Evidence:
 
 def _fingerprint(table: pl.DataFrame) -> tuple[int, int]:
     """The count of scored cells, and a hash of them that ignores their order."""
-    cells = table.select(_CELL).drop_nulls("y")
+    cells = table.select(name for name in _CELL if name in table).drop_nulls("y")
     cells = cells.cast({"node": pl.String, "horizon": pl.Int64})
     return len(cells), int(cells.hash_rows().to_numpy().sum())
 

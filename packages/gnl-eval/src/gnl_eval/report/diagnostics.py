@@ -16,7 +16,7 @@ from gnl_eval.report.canvas import BLUE, FAINT, INK, MUTED, ORANGE, grid, name_t
 from gnl_eval.runs.record import fair_coverage
 
 _BINS = 20
-_FAN_TIMES = 200
+_FAN_TIMES, _FAN_NODES = 200, 400
 
 
 def calibration_panels(pit: np.ndarray) -> Figure:
@@ -71,7 +71,17 @@ def forecast_fans(forecast: Forecast, nodes: dict[str, str], has_intervals: bool
         rows = forecast.table.filter(node=node).sort("time")
         start = _liveliest(rows["y"].to_numpy())
         _fan(ax, Forecast(rows.slice(start, _FAN_TIMES), forecast.kind), has_intervals)
+        time_ticks(ax, rows["time"].slice(start, _FAN_TIMES))
         ax.set_title(f"{short(node, 50)} ({why})")
+    return figure
+
+
+def node_intervals(forecast: Forecast, has_intervals: bool) -> Figure:
+    """Each node's response over its forecast, in the order of the forecasts' means."""
+    rows = forecast.table.sort("mean", "node").gather_every(1 + len(forecast) // _FAN_NODES)
+    figure, (ax,) = grid(1, 1, 2.6, (0.72, 0.45, 0.14, 0.34))
+    _fan(ax, Forecast(rows, forecast.kind), has_intervals)
+    ax.set(xticks=[], xlabel=f"{len(rows):,} nodes, from the lowest forecast to the highest")
     return figure
 
 
@@ -91,7 +101,6 @@ def _fan(ax: Axes, forecast: Forecast, has_intervals: bool) -> None:
         )
     ax.plot(x, forecast.table["median"], color=BLUE, lw=1)
     ax.plot(x, forecast.y, "o", color=INK, ms=2.2, mew=0)
-    time_ticks(ax, forecast.table["time"])
 
 
 def time_ticks(ax: Axes, times: pl.Series) -> None:

@@ -6,7 +6,7 @@ from gnl_eval.explain import tables
 from gnl_eval.explain.decomposition import GRAPH_KINDS, GRAPH_PAIR
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.importance import HIGH_CONCURVITY
-from gnl_eval.explain.text import Table, count, listing, percent
+from gnl_eval.explain.text import Table, at_horizon, count, listing, percent
 from gnl_eval.explain.units import Units, parameter_units
 from gnl_eval.report import maps, plots
 from gnl_eval.report.network import Network
@@ -43,7 +43,7 @@ def add_importance(page: Page, explanation: Explanation) -> None:
         "importance",
         plots.importance_bars(explanation),
         "Term importance",
-        f"The standard deviation of the largest terms on the training data, at horizon {horizon},",
+        f"The standard deviation of the largest terms on the training data{at_horizon(horizon)},",
         "in link units. Compare bars within a parameter only.",
     )
     overlaps = explanation.concurvity.filter(horizon=horizon).join(
@@ -172,13 +172,17 @@ def add_node_effects(page: Page, explanation: Explanation, network: Network) -> 
         )
 
 
-def add_contributions(page: Page, explanation: Explanation, network: Network) -> None:
+def add_contributions(
+    page: Page, explanation: Explanation, network: Network, timed: bool = True
+) -> None:
     """Maps of the graph term of each parameter, at the first horizon, and its shapes if any."""
     page.text(
         "The graph term is what other nodes add to a node's forecast. The first map shows its",
-        "typical size (root mean square) over the test part. The others show it with its sign,",
-        "on one scale, when it was strongest and calmest: red raises the parameter, and blue",
-        "lowers it.",
+        "typical size (root mean square) over the test part. The others show it with its sign, "
+        "on one scale, when it was strongest and calmest:"
+        if timed
+        else "size, and the second its sign too:",
+        "red raises the parameter, and blue lowers it.",
         network.placement,
     )
     units = parameter_units(explanation.family)
@@ -190,7 +194,7 @@ def add_contributions(page: Page, explanation: Explanation, network: Network) ->
         page.figure(
             f"graph_contribution_{name}",
             maps.contribution_maps(network, nodes, by_horizon[horizon], units[name]),
-            f"The graph term of {name} at horizon {horizon}",
+            f"The graph term of {name}{at_horizon(horizon)}",
             f"It is largest at {listing(largest)}." if largest else "It is zero at every node.",
         )
     if explanation.shapes["kind"].is_in(GRAPH_KINDS).any():

@@ -42,7 +42,7 @@ def contribution_maps(
     signed = [network.arrange(nodes, snapshot["values"]) for snapshot in snapshots]
     limit = max(map(_colour_limit, signed))  # one scale, so that a calm time looks calm
     for ax, snapshot, values in zip(rest, snapshots, signed, strict=True):
-        title = f"{snapshot['label']} at {snapshot['time'][:16]}"
+        title = snapshot["label"] + (f" at {snapshot['time'][:16]}" if snapshot["time"] else "")
         _signed(ax, network, values, limit, title, bool(units.ratio))
     return figure
 

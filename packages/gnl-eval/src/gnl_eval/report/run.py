@@ -7,9 +7,9 @@ import polars as pl
 from gnl_eval.explain import tables
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.groups import age_band
-from gnl_eval.explain.text import Table, count, listing, number, percent
+from gnl_eval.explain.text import Table, count, lead_time, listing, number, percent
 from gnl_eval.forecast import Forecast
-from gnl_eval.report import diagnostics, explanations
+from gnl_eval.report import diagnostics, explanations, folds
 from gnl_eval.report.canvas import styled
 from gnl_eval.report.network import Network
 from gnl_eval.report.page import Page
@@ -18,6 +18,8 @@ from gnl_eval.runs.record import RunRecord, fair_coverage
 from gnl_eval.scoring import score_by
 
 _BY_LEVEL = ("coverage", "pit_coverage", "width")
+# How the labels of features that summarise neighbours go.
+_OF_NEIGHBOURS = r"^neighbours' |of the (incoming|outgoing) neighbours"
 
 
 @styled()
@@ -32,12 +34,15 @@ def run_page(record: RunRecord) -> Page:
         _add_calibration(page, record)
     counts.add(page, record)
     _add_ages(page, record)
-    _add_fans(page, record)
+    if "folds" in fit:
+        folds.add_forecasts(page, record)
+    else:
+        _add_fans(page, record)
     if record.explanation is None:
         page.section("Terms")
         page.text(f"{fit['model']} is not an additive model, so it has no shapes, maps or gates.")
     else:
-        _add_explanation(page, record.explanation, record.nodes)
+        _add_explanation(page, record.explanation, record)
     for section in (outlook, uncertainty, robustness):
         section.add(page, record)
     _add_fit(page, record)
@@ -54,8 +59,8 @@ def _headline(record: RunRecord) -> list[str]:
     if metrics["crps"] is None and metrics.get("wis") is not None:
         scores.insert(0, f"WIS {number(metrics['wis'])}")
     horizons = sorted(map(int, metrics["by_horizon"]))
-    ahead = f"{horizons[0]} to " * (len(horizons) > 1) + count(horizons[-1], "step")
-    sentences = [f"{listing(scores)} on {metrics['n']:,} test cells, {ahead} ahead."]
+    cells = folds.tested(fit) if "folds" in fit else "test cells"
+    sentences = [f"{listing(scores)} on {metrics['n']:,} {cells}, {lead_time(horizons)}."]
     if (coverage := fair_coverage(metrics)) is None:
         sentences.append("These are point forecasts, with no intervals to check.")
     else:
@@ -79,8 +84,10 @@ def _add_scores(page: Page, record: RunRecord) -> None:
     page.section("Scores")
     page.text(
         f"Scores are in {metrics['units']}, pooled over the cells that have a reading; lower is",
-        "better. MAE scores the median, and RMSE the mean. The validation part helped to choose",
-        "the model; the test part did not.",
+        "better. MAE scores the median, and RMSE the mean.",
+        folds.POOLED
+        if record.fit.get("folds", 1) > 1
+        else "The validation part helped to choose the model; the test part did not.",
         f"The loss in training was: {record.fit['loss']}." if record.fit.get("loss") else "",
     )
     page.table(
@@ -211,16 +218,17 @@ def _add_fans(page: Page, record: RunRecord) -> None:
     page.figure(
         "fans",
         diagnostics.forecast_fans(forecast, chosen, has_intervals),
-        f"Forecasts {count(horizon, 'step')} ahead, over each node's liveliest stretch of the "
-        "test part",
+        f"Forecasts {lead_time([horizon])}, over each node's liveliest stretch of the test part",
         "Dots are readings, and the line is the median.",
         "The bands are the 50% and 90% intervals." if has_intervals else "",
     )
 
 
-def _add_explanation(page: Page, explanation: Explanation, nodes: pl.DataFrame) -> None:
-    network = Network.place(nodes, explanation.edges)
+def _add_explanation(page: Page, explanation: Explanation, record: RunRecord) -> None:
+    network, timed = Network.place(record.nodes, explanation.edges), "folds" not in record.fit
     page.section("Terms")
+    if not timed:
+        page.text(folds.FINAL_MODEL)
     explanations.add_decomposition(page, explanation)
     explanations.add_importance(page, explanation)
     explanations.add_features(page, explanation)
@@ -229,9 +237,15 @@ def _add_explanation(page: Page, explanation: Explanation, nodes: pl.DataFrame) 
     explanations.add_node_effects(page, explanation, network)
     page.section("The graph")
     if not explanation.gates:
-        page.text("This model has no graph term: each node is forecast from its own data.")
+        summarised = explanation.shapes["feature"].str.contains(_OF_NEIGHBOURS).any()
+        page.text(
+            "This model has no graph term:",
+            "neighbours enter only through the plain summaries among its shapes."
+            if summarised
+            else "each node is forecast from its own data.",
+        )
         return
-    explanations.add_contributions(page, explanation, network)
+    explanations.add_contributions(page, explanation, network, timed)
     page.subsection("Gates")
     explanations.add_gates(page, explanation)
     if explanation.edges is not None and len(explanation.edges):
@@ -242,7 +256,10 @@ def _add_explanation(page: Page, explanation: Explanation, nodes: pl.DataFrame) 
 def _add_fit(page: Page, record: RunRecord) -> None:
     fit = record.fit
     page.section("Data and training")
-    if fit.get("split"):
+    if "folds" in fit:
+        page.text(*folds.method(fit))
+        page.table(tables.split_table(fit))
+    elif fit.get("split"):
         page.text(
             "A cell belongs to the part that holds its target time. Missing targets are left out",
             "of the loss and the scores; a missing input is the last reading, carried forward.",

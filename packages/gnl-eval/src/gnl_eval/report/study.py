@@ -5,8 +5,9 @@ from statistics import fmean, stdev
 
 import polars as pl
 
+from gnl_eval.comparison import OVER_NODES
 from gnl_eval.errors import EvalError
-from gnl_eval.explain.tables import SCORE_NAMES
+from gnl_eval.explain.tables import SCORE_NAMES, test_part
 from gnl_eval.explain.text import ABSENT, Table, listing, number
 from gnl_eval.gate.evidence import Evidence
 from gnl_eval.gate.rules import LABELS, Thresholds
@@ -72,6 +73,8 @@ def _add_data(page: Page, evidence: Evidence) -> None:
         sentences.append(f"Data: {name}.")
     if fits := [run.document("fit") for runs in evidence.runs.values() for run in runs.values()]:
         sentences.append(fits[0].get("caveat") or "")
+    if evidence.by_node:
+        sentences += [f"{test_part(fits[0])}.", OVER_NODES]
     if earlier := bundle.contract.get("replicates"):
         changes = listing([f"{LABELS[name]} {text}" for name, text in earlier["changes"].items()])
         sentences.append(f"This replicates a probe that passed on {earlier['data']}: {changes}.")

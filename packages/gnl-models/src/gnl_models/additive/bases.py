@@ -16,7 +16,7 @@ _CYCLIC_MAIN, _CYCLIC_SMALL = 24, 16
 _ROUGHNESS = 300.0
 _SIZE = {"linear": 0.01, "categorical": 2.0, "pair": 5.0, "node_profile": 20.0}
 _SMOOTH_SIZE = 1.0
-_LINE = 1.5
+LINE = 1.5
 # Adam moves all weights about equally fast; this factor sets how fast a shape's move eta.
 TABLE_RATE = 0.3
 NODE_INTERCEPT_PRIOR, NODE_SLOPE_PRIOR = 10.0, 200.0
@@ -41,7 +41,7 @@ def term_basis(
         basis, roughness = sign * basis @ steps, steps.T @ roughness @ steps
     if term.kind == "smooth" and features[0].role != "age":
         # A line of its own is free of the warp, and is learned at once rather than knot by knot.
-        basis, roughness = np.c_[basis, _LINE * axes[0].scaled_knots], np.pad(roughness, (0, 1))
+        basis, roughness = np.c_[basis, LINE * axes[0].scaled_knots], np.pad(roughness, (0, 1))
     size = _SIZE.get(term.kind, _SMOOTH_SIZE) * np.eye(basis.shape[1])
     return basis, _ROUGHNESS * roughness + size
 

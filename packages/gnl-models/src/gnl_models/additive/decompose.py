@@ -164,7 +164,7 @@ def neighbour_effects(
     common = {
         "node": [inputs.panel.nodes[j] for j in neighbours],
         "relation": [edges.relations[r] for r in edges.relation[incoming][first]],
-        "value": _last_readings(inputs.panel, origin)[neighbours],
+        "value": _last_readings(inputs.panel, origin)[neighbours] if horizon else np.nan,
     }
     effects = outputs[0] - outputs[1:]
     return pl.concat(

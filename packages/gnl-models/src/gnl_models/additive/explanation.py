@@ -1,6 +1,7 @@
 """What a report needs of a freshly fitted additive model: shapes, gates, edges and samples."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -50,6 +51,8 @@ def explain_fit(model: GraphNamlss, task: Task, training_rows: int) -> Explanati
     frames += _graph_shapes(model, shown)
     shapes = pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
     assert design.head.family_name
+    if task.folds:
+        test = [replace(each, time=pl.Series([None])) for each in test]
     return Explanation.build(
         design.head.family_name, shapes, gates, training, test, _edges(model, task)
     )

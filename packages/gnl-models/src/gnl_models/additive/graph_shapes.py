@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from gnl_data.config.terms import Term, smooth
 from gnl_data.task.features import Feature
 from gnl_models.additive.bases import TABLE_RATE, term_basis
+from gnl_models.additive.sparsity import group_norms
 from gnl_models.neural.axes import KNOTS, Axis, Batch
 from gnl_models.neural.design import Design
 from gnl_models.neural.layers import WEIGHT_PRIOR, ByHorizon, Output, state_of
@@ -133,6 +134,12 @@ class ShapeStream(BaseStream):
             size = 1 + TABLE_RATE * self.size(horizon)
             weights = torch.cat([weights, self.interaction * size], dim=2)
         return TABLE_RATE * weights.permute(1, 2, 0)
+
+    def sizes(self, horizon: int) -> Tensor:
+        """How large each shape's coefficients are, `[feature, parameter]`."""
+        coefficients, main = self._coefficients(horizon), self.main.values.shape[-1]
+        sizes = group_norms(coefficients[:, :main], has_line=True)
+        return sizes + group_norms(coefficients[:, main:], False) if self.sees_self else sizes
 
     def tables(self, horizon: int) -> Tensor:
         """The shapes at their knots, for the horizon in this position."""

@@ -17,6 +17,7 @@ from gnl_models.additive.identify import Identified
 from gnl_models.additive.layout import Layout
 from gnl_models.additive.network import AdditiveNetwork, Tables
 from gnl_models.additive.sizing import make_stream, match_size
+from gnl_models.additive.sparsity import Sparsity
 from gnl_models.base import Arrays, Plan, prefixed, under
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import plan_budget
@@ -25,7 +26,7 @@ from gnl_models.neural.model import NeuralModel, load_weights, weights_of
 from gnl_models.neural.trainer import train
 from gnl_models.neural.workers import choose_device
 from gnl_models.streams.neighbourhoods import Neighbourhoods
-from gnl_models.streams.plan import plan_stream, stream_notes
+from gnl_models.streams.plan import plan_stream, regression_notes, stream_notes
 from gnl_models.streams.stream import BaseStream, StreamShape
 
 
@@ -53,16 +54,23 @@ class GraphNamlss(NeuralModel):
         edges, shape = plan_stream(task, plan, design, course) if cls.has_stream else (None, None)
         if edges and shape and shape.is_active and plan.model.stream.matched:
             shape = match_size(design, edges, shape)
+        idle = list(regression_notes(task, design)) if cls.has_stream else []
+        if idle:
+            edges = shape = None
+        sparsity = Sparsity.of(task, plan, design, course) if task.folds else None
 
         def build() -> AdditiveNetwork:
             if edges and shape and shape.is_active:
                 stream = cls.for_training(cls.build_stream(design, edges, shape), edges, plan)
-                return AdditiveNetwork(design, layout, stream)
-            return AdditiveNetwork(design, layout, None)
+                return AdditiveNetwork(design, layout, stream, sparsity)
+            return AdditiveNetwork(design, layout, None, sparsity)
 
         networks, facts = train(build, task, plan, design, course, budget, encoder)
-        if shape and (notes := list(stream_notes(plan, shape))):
+        if notes := list(stream_notes(plan, shape)) if shape else idle:
             facts["notes"] = notes
+        if sparsity and (shape is None or shape.as_shapes):
+            # The penalty holds every term back, so a refit need not stop where a few nodes say.
+            facts["best_step"] = facts["steps"]
         positions = range(len(task.horizons))
         frozen = [freeze(networks, task, design, course, encoder, k) for k in positions]
         streams = [network.stream for network in networks if network.stream is not None]

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from gnl_models.additive.bases import NODE_INTERCEPT_PRIOR, NODE_SLOPE_PRIOR, TABLE_RATE, term_basis
+from gnl_models.additive.graph_shapes import ShapeStream
 from gnl_models.additive.layout import Block, Layout
+from gnl_models.additive.sparsity import Sparsity, group_norms
 from gnl_models.neural.axes import Batch
 from gnl_models.neural.design import Design
 from gnl_models.neural.layers import ByHorizon
@@ -52,6 +54,7 @@ class _Group(nn.Module):
         rate = used * (_LINE if first.term.kind == "linear" else TABLE_RATE)
         for name, values in (("basis", basis), ("prior", prior), ("rate", rate)):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
+        self.has_line = first.term.kind == "smooth"
         self.monotone = first.term.kind == "monotone"
         # At zero, the absolute value that keeps a monotone term's steps positive has no gradient.
         start = torch.full((basis.shape[1], len(used)), 0.01 if self.monotone else 0.0)
@@ -71,9 +74,15 @@ class AdditiveNetwork(nn.Module):
     node_rate: Tensor
     slope_rate: Tensor
 
-    def __init__(self, design: Design, layout: Layout, stream: BaseStream | None) -> None:
+    def __init__(
+        self,
+        design: Design,
+        layout: Layout,
+        stream: BaseStream | None,
+        sparsity: Sparsity | None = None,
+    ) -> None:
         super().__init__()
-        self.layout, self.stream = layout, stream
+        self.layout, self.stream, self.sparsity = layout, stream, sparsity
         self.outputs, nodes, horizons = len(design.terms), design.nodes, design.horizons
         self.groups = nn.ModuleList(_Group(blocks, design) for blocks in layout.groups)
         self.intercept = ByHorizon(horizons, torch.zeros(1, 1, self.outputs))
@@ -95,6 +104,9 @@ class AdditiveNetwork(nn.Module):
             coefficients = group.coefficients(horizon)
             shapes.append((group.basis @ coefficients).view(-1, self.outputs))
             penalty = penalty + (coefficients * (group.prior @ coefficients)).sum()
+            if self.sparsity:
+                sizes = group_norms(coefficients, group.has_line).view(-1, self.outputs)
+                penalty = penalty + (sizes * sizes.new_tensor(self.sparsity.own)).sum()
         if self.node_intercept is not None:
             own = self.node_intercept(horizon) * self.node_rate
             levels, penalty = levels + own, penalty + NODE_INTERCEPT_PRIOR * own.square().sum()
@@ -108,4 +120,7 @@ class AdditiveNetwork(nn.Module):
         raw = tables.evaluate(self.layout, batch)
         if self.stream is None:
             return raw, penalty
+        if self.sparsity and isinstance(self.stream, ShapeStream):
+            sizes = self.stream.sizes(batch.horizon)
+            penalty = penalty + (sizes.T * sizes.new_tensor(self.sparsity.neighbours)).sum()
         return raw + self.stream(batch), penalty + self.stream.penalty()

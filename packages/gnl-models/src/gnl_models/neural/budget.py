@@ -9,6 +9,8 @@ from gnl_models.base import Plan
 
 # The blend pulls about this many times as hard as the likelihood, and the priors must keep up.
 _BLEND_STEEPNESS = 4
+# Every step sees the whole of a node table, so it can take few and long ones.
+_TABLE_STEPS, _TABLE_RATE = 200, 0.05
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ def plan_budget(task: Task, plan: Plan) -> Budget:
     steps = np.clip(steps, 400, 5_000)
     # Horizons take turns, and share most of what they learn.
     steps = steps * min(len(task.horizons), 4) ** 0.6
+    rate = 0.02
+    if task.folds:
+        full, batch, steps, rate = False, len(task.panel.values), _TABLE_STEPS, _TABLE_RATE
     steps = round(steps) if given.steps is None else given.steps
     if plan.chosen:
         # A shorter schedule falls to zero sooner, so it needs more steps to get as far.
@@ -47,7 +52,7 @@ def plan_budget(task: Task, plan: Plan) -> Budget:
         steps=steps,
         batch=given.batch or batch,
         members=given.members or (2 if full else 1),
-        learning_rate=given.learning_rate or 0.02,
+        learning_rate=given.learning_rate or rate,
         penalty=given.shrinkage / task.training_cells * (_BLEND_STEEPNESS if blend else 1),
         blend=blend,
     )

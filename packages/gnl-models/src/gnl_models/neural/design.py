@@ -9,7 +9,7 @@ import numpy as np
 from gnl_data.config.terms import Term
 from gnl_data.panel import Panel
 from gnl_data.task import subsample
-from gnl_data.task.defaults import series_features
+from gnl_data.task.defaults import node_features, series_features
 from gnl_data.task.features import FeatureSet, covariate_feature, find_feature, lookback
 from gnl_data.task.inputs import Inputs, random_outages
 from gnl_data.task.preparation import Preparation, prepare
@@ -156,6 +156,8 @@ def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course
 
 
 def _state_features(task: Task, plan: Plan, counts: bool) -> list[str]:
+    if task.is_regression:
+        return node_features(task)
     names = series_features(task, plan.model, counts)
     if plan.model.recipe == "plain":
         return names
@@ -169,7 +171,7 @@ def _state_features(task: Task, plan: Plan, counts: bool) -> list[str]:
 def _training_origins(task: Task, horizon: int, reach: int) -> np.ndarray:
     origins = task.origins("train", horizon)[reach:]
     origins = task.with_readings(origins, horizon)
-    if len(origins) < 2:
+    if len(origins) < 2 and not task.folds:
         raise ModelError(
             f"The features look {reach} steps back and the horizon is {horizon}, which leaves "
             f"nothing to learn from in {len(task.split.train)} training rows. "

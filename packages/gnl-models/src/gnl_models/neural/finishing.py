@@ -16,6 +16,8 @@ _FACTORS = np.geomspace(1, 8, 31)
 _SAMPLE_CELLS = 100_000
 # A smaller gain in validation NLL is no reason to overrule the training rows.
 _WORTH_WIDENING = 0.01
+# Nor is a summed gain that a handful of validation nodes could show by chance.
+_BEYOND_CHANCE = 4.0
 
 
 def finish(model: Fitted, task: Task, widenings: list[float] | None) -> Fitted:
@@ -57,7 +59,8 @@ def _widening(model: NeuralModel, task: Task, horizon: int) -> float:
         return -head.family.log_density(y[seen], trial.predict(raw, offset, position)).mean()
 
     losses = np.array([nll(factor) for factor in _FACTORS])
-    return float(_FACTORS[losses.argmin()]) if losses.min() < losses[0] - _WORTH_WIDENING else 1.0
+    worth = max(_WORTH_WIDENING, _BEYOND_CHANCE / seen.sum() if task.folds else 0)
+    return float(_FACTORS[losses.argmin()]) if losses.min() < losses[0] - worth else 1.0
 
 
 def _shortfalls(model: NeuralModel, task: Task) -> list[list[float]]:

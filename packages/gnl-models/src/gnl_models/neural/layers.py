@@ -26,7 +26,7 @@ class ByHorizon(nn.Module):
 
     def __init__(self, horizons: Sequence[int], start: Tensor) -> None:
         super().__init__()
-        logs = np.log(horizons)
+        logs = np.log(np.maximum(horizons, 1))
         knots = np.quantile(logs, np.linspace(0, 1, min(len(logs), _HORIZON_KNOTS)))
         hats = [0.5 * np.interp(logs, knots, row) for row in np.eye(len(knots))]
         basis = np.column_stack([np.ones(len(logs)), *(hats if len(logs) > 1 else [])])

@@ -9,6 +9,8 @@ from gnl_data.task.features import Feature, find_feature
 from gnl_data.task.task import Task
 from gnl_models.errors import ModelError
 
+_NODES_FOR_A_SCALE = 500
+
 
 def settle_terms(
     task: Task, config: ModelConfig, parameters: Sequence[str], counts: bool
@@ -16,8 +18,11 @@ def settle_terms(
     """The terms of each parameter, with the main effects that its interactions need."""
     defaults = default_terms(task, config, counts)
     summaries = summary_features(task) if config.summaries else []
+    # A small table can tell what moves the location, but hardly what moves a scale or a tail.
+    few = task.folds is not None and task.folds.responses < _NODES_FOR_A_SCALE
+    given = [config.terms.get(p, () if k and few else defaults) for k, p in enumerate(parameters)]
     return {
-        name: _complete(config.terms.get(name, defaults), summaries, task) for name in parameters
+        p: _complete(terms, summaries, task) for p, terms in zip(parameters, given, strict=True)
     }
 
 
@@ -28,8 +33,18 @@ def _complete(terms: Sequence[Term], summaries: Sequence[str], task: Task) -> tu
     if "day_of_week" in settled:
         settled.pop("weekend", None)  # The days hold the weekend: the two cannot be told apart.
     for term in list(settled.values()):
+        if task.folds and (term.kind.startswith("node_") or "steps_elapsed" in term.features):
+            raise ModelError(
+                f"The term {term.name!r} needs each node at several times, but a node table has "
+                "one response a node. Leave it out."
+            )
         for name in term.features:
             feature = find_feature(name, task.panel, task.period)
+            if feature.reads_series and task.is_regression:
+                raise ModelError(
+                    f"{name} reads the series, which horizon 0 may not. Name covariates or the "
+                    "calendar, or give a --horizon of 1 or more."
+                )
             if feature.needs_graph and task.graph is None:
                 raise ModelError(f"{name} summarises a node's neighbours. Give --graph.")
             _check(term, name, feature)

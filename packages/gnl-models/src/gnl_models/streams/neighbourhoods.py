@@ -82,6 +82,8 @@ def find_neighbourhoods(
 
     For counts, wider rings follow the second hop: a few neighbours' cases say little of a wave.
     """
+    if task.is_regression and task.graph is None:
+        return Neighbourhoods.of([(INCOMING, Graph(task.panel.nodes, *np.zeros((3, 0))))], False)
     graph = task.graph or _leaders(task, design, course, _DERIVED_NEIGHBOURS)
     graphs = [(INCOMING, graph)]
     if task.graph is not None and is_directed(graph):

@@ -23,7 +23,8 @@ def tables(config: RunConfig, dataset: Dataset, task: Task, fit: Fit) -> dict[st
     panel, threshold = task.panel, config.threshold
     per = PER if panel.exposure else 1
     if threshold is None:
-        usual = np.nanquantile(rates(task.training, "log_rate"), _ALERT_QUANTILE, method="lower")
+        known = task.folds.table if task.folds else task.training
+        usual = np.nanquantile(rates(known, "log_rate"), _ALERT_QUANTILE, method="lower")
         threshold = float(f"{usual * per:.2g}")
     found = {ALERT: pl.DataFrame({"threshold": threshold, "given": config.threshold is not None})}
     if panel.exposure:
@@ -34,7 +35,7 @@ def tables(config: RunConfig, dataset: Dataset, task: Task, fit: Fit) -> dict[st
                 "node": panel.nodes * len(rows),
                 "exposure": exposure_at(panel, rows).ravel(),
             }
-        )
+        ).drop(["time"] if task.folds else [])
     if fit.explanation is not None:
         found[LOG_RATES] = _log_rates(task, fit, per)
     return found
@@ -47,5 +48,6 @@ def _log_rates(task: Task, fit: Fit, per: int) -> pl.DataFrame:
     names = shapes.filter(pl.col("kind").is_in(ONE_FEATURE_KINDS))["term"].unique().sort()
     roles = {name: find_feature(name, panel, task.period).role for name in names}
     terms = pl.Series("term", [name for name in names if roles[name] in LEVEL_ROLES], pl.String)
-    fitted = panel.window(0, panel.timeline.row(fit.facts["fitted_until"], "right") + 1)
+    until = fit.facts["fitted_until"]
+    fitted = panel if task.folds else panel.window(0, panel.timeline.row(until, "right") + 1)
     return terms.to_frame().with_columns(floor=log_floor(fitted, "log_rate"), per=per)

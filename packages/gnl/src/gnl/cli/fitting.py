@@ -40,6 +40,7 @@ def fit(
     """Fit one model, forecast the test part, score it and write the report."""
     from gnl.loading import load_task
     from gnl.settings import resolve_run
+    from gnl_eval.explain.tables import test_part
     from gnl_eval.printing import format_scores
     from gnl_eval.runs.folder import check_writable
 
@@ -54,9 +55,10 @@ def fit(
         run.save(output, force, report)
         progress("Writing", 1, 1)
     note(run.record.fit["notes"])
-    test = run.record.fit["split"]["test"]
-    say(f"Test part, {test['start']} to {test['end']}. {format_scores(run.metrics)}\n")
+    say(f"{test_part(run.record.fit)}. {format_scores(run.metrics)}\n")
     hint = f" To predict, give it the last {run.history_rows} rows of a series."
+    if task.is_regression:
+        hint = " To predict, give it rows with the same covariates."
     say(f"Wrote {output}.{'' if run.model.cannot_predict else hint}")
     if report:
         say(f"Open {output / 'report' / 'report.html'}")

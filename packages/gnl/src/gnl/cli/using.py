@@ -22,8 +22,13 @@ class Format(StrEnum):
 
 def predict(
     folder: RunFolder,
-    series: Annotated[Path, typer.Option(help="The latest rows, laid out as for the fit.")],
     output: Annotated[Path, typer.Option(help="A .csv or .parquet file, replaced atomically.")],
+    series: Annotated[
+        Path | None,
+        typer.Option(
+            "--series", "--nodes", help="The latest rows, or a node table, laid out as for the fit."
+        ),
+    ] = None,
     since: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="Replay every origin since then.")
     ] = None,
@@ -72,10 +77,15 @@ def predict(
     else:
         table = forecast_table(run, forecast, levels, above, below)
         Forecast(table, forecast.kind).write(output)
+    if run.is_of_node_table:
+        wrote = f"Wrote forecasts of {len(forecast):,} nodes to {output}."
+        note([wrote, "The model was fitted to all known responses, so these are not held out."])
+        return
     first, last = forecast.table["origin"].min(), forecast.table["origin"].max()
     origins = f"{first!s}" if first == last else f"origins {first!s} to {last!s}"
     note([f"Wrote {len(forecast):,} forecasts from {origins} to {output}."])
-    if since is not None and run.was_fitted_to(forecast.table["time"][0]):
+    is_replay = since is not None or run.model.horizons == (0,)
+    if is_replay and run.was_fitted_to(forecast.table["time"][0]):
         note(["The model was fitted to some of these times, so their scores would flatter it."])
 
 
@@ -90,10 +100,13 @@ def summary(folder: RunFolder) -> None:
 def explain(
     folder: RunFolder,
     node: Annotated[str, typer.Option(help="The node's id.")],
-    time: Annotated[str, typer.Option(help="The target time.")],
+    time: Annotated[
+        str | None, typer.Option(help="The target time. A node table has none.")
+    ] = None,
     horizon: Annotated[int | None, typer.Option(help="[default: the run's shortest]")] = None,
     series: Annotated[
-        Path | None, typer.Option(help="Rows to forecast from. [default: the run's held-out rows]")
+        Path | None,
+        typer.Option("--series", "--nodes", help="Rows to forecast from. [default: the run's own]"),
     ] = None,
     covariates: Covariates = None,
     exposure: Exposure = None,
@@ -115,4 +128,5 @@ def explain(
     )
     show(cell, format_cell(cell), as_json)
     if cell["in_sample"]:
-        note(["The saved model was fitted to this time, so this is not a held-out forecast."])
+        what = "node" if time is None else "time"
+        note([f"The saved model was fitted to this {what}, so this is not a held-out forecast."])

@@ -5,7 +5,7 @@ import polars as pl
 
 from gnl_eval import rates
 from gnl_eval.explain import ratios
-from gnl_eval.explain.text import Table, count, number, percent
+from gnl_eval.explain.text import Table, count, lead_time, number, percent
 from gnl_eval.files import spreadsheet_csv
 from gnl_eval.forecast import Forecast
 from gnl_eval.report import incidence, maps
@@ -28,12 +28,15 @@ def add(page: Page, record: RunRecord) -> None:
     unit = "cases" if exposure is None else "cases per 100,000"
     page.section("Counts and rates")
     page.answer(*_totals(cells, horizon, exposure is not None))
-    page.figure(
-        "incidence",
-        incidence.over_time(cells, unit, threshold),
-        "All nodes together, in the test part",
-        "Dots are what was observed, and lines what the forecasts expected.",
-    )
+    timed = "time" in cells
+    if timed:
+        page.figure(
+            "incidence",
+            incidence.over_time(cells, unit, threshold),
+            "All nodes together, in the test part",
+            "Dots are what was observed, and lines what the forecasts expected.",
+        )
+    source = "training part's" if timed else "nodes'"
     _add_nodes(page, record, cells, exposure is not None)
     if record.explanation is not None:
         table = ratios.rate_ratios(record.explanation, record.tables.get(ratios.LOG_RATES))
@@ -43,7 +46,7 @@ def add(page: Page, record: RunRecord) -> None:
             page.table(table)
     page.subsection(f"The probability of more than {threshold:,.6g} {unit}")
     page.text(
-        "" if given else "This is the training part's 95th percentile; --threshold sets another.",
+        "" if given else f"This is the {source} 95th percentile; --threshold sets another.",
         *_alerts(cells),
         f"gnl predict {'--above' if exposure is None else '--above-rate'} {threshold:g} gives this",
         "probability for new forecasts.",
@@ -62,11 +65,12 @@ def add(page: Page, record: RunRecord) -> None:
 
 def _cells(forecast: Forecast, exposure: pl.DataFrame | None, threshold: float) -> pl.DataFrame:
     """What the section reads of each cell. Without an exposure, a rate is the count itself."""
-    cells = forecast.table.select("time", "node", "y", "mean")
+    keys = [key for key in ("time", "node") if key in forecast.table]
+    cells = forecast.table.select(*keys, "y", "mean")
     if exposure is None:
         cells = cells.with_columns(exposure=pl.lit(float(rates.PER)))
     else:
-        cells = cells.join(exposure, on=["time", "node"], how="left", maintain_order="left")
+        cells = cells.join(exposure, on=keys, how="left", maintain_order="left")
     limit, y = rates.highest_count(threshold, cells["exposure"].to_numpy()), forecast.y
     return cells.with_columns(
         exceeded=y > limit,
@@ -86,9 +90,9 @@ def _totals(cells: pl.DataFrame, horizon: int, has_exposure: bool) -> list[str]:
     seen, foreseen = (number(each / exposure * rates.PER, 3) for each in (cases, expected))
     return [
         f"The test part had {count(round(cases), 'case')}, and the forecasts "
-        f"{count(horizon, 'step')} ahead expected {number(expected, 3)}.",
-        f"That is {seen} against {foreseen} {'per 100,000' if has_exposure else 'a node'} in an "
-        "average step.",
+        f"{lead_time([horizon])} expected {number(expected, 3)}.",
+        f"That is {seen} against {foreseen} {'per 100,000' if has_exposure else 'a node'}"
+        f"{' in an average step' if 'time' in cells else ''}.",
     ]
 
 
@@ -100,10 +104,11 @@ def _alerts(cells: pl.DataFrame) -> list[str]:
         likely.sum().alias("a"),
         (likely & exceeded).sum().alias("h"),
     ).row(0)
+    noun = "cell" if "time" in cells else "node"
     sentences = [
-        f"It was exceeded in {events:,} of {count(len(cells), 'cell')}, and the model expected "
+        f"It was exceeded in {events:,} of {count(len(cells), noun)}, and the model expected "
         f"{number(expected, 3)}.",
-        f"It gave over 50% to {count(alerts, 'cell')}"
+        f"It gave over 50% to {count(alerts, noun)}"
         + (f", and {hits:,} of them exceeded it." if alerts else "."),
     ]
     share = events / len(cells)
@@ -112,7 +117,7 @@ def _alerts(cells: pl.DataFrame) -> list[str]:
         skill = 1 - brier / (share * (1 - share))
         sentences.append(
             f"The Brier score is {number(brier, 3)}, {percent(abs(skill), 0)} "
-            f"{'better' if skill > 0 else 'worse'} than giving every cell the test part's share."
+            f"{'better' if skill > 0 else 'worse'} than giving every {noun} the test part's share."
         )
     return sentences
 
@@ -136,6 +141,8 @@ def _add_nodes(page: Page, record: RunRecord, cells: pl.DataFrame, has_exposure:
         nodes if has_exposure else nodes.drop("exposure")
     )
     rate = "per 100,000 a step" if has_exposure else "cases a step"
+    if "time" not in cells:
+        rate = "per 100,000" if has_exposure else "a node"
     header = ("node", "cases", "expected", rate, "expected", "over the threshold", "expected")
     rows = [
         (node, *(number(v, 3) if k not in (0, 4) else f"{v:,.0f}" for k, v in enumerate(values)))
