@@ -1,7 +1,7 @@
 """Paired tests on a series of loss differences, whose neighbours in time are not independent."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,22 +68,11 @@ def paired_test(
     >>> paired_test([2, 0] * 4, horizon=2).long_run_variance > 0
     True
     """
-    values = np.asarray(differences, dtype=float)
-    weights = np.ones(values.shape) if counts is None else np.asarray(counts, dtype=float)
-    if values.ndim != 1 or not len(values) or weights.shape != values.shape:
-        raise EvalError("Give one difference, and one count if any, for each timestamp.")
-    FINITE.check(values, "the difference")
-    POSITIVE.check(weights, "the count")
+    values, weights = _checked(differences, counts)
     n, level = len(values), clean_level(level)
-    weights = weights / weights.mean()
     mean = float((values * weights).mean())
-    if not values.any():
-        return PairedTest(n, 0.0, "no difference", level, (0.0, 0.0), None, 0.0, dm_p=1.0, t_p=1.0)
-    if n < FEWEST_TIMES:
-        return PairedTest(n, mean, "too few times", level)
-    if np.ptp(values) <= 1e-12 * abs(mean):  # Constant but for rounding: statistics are infinite.
-        verdict = _verdict(mean, mean)
-        return PairedTest(n, mean, verdict, level, (mean, mean), None, 0.0, dm_p=0.0, t_p=0.0)
+    if settled := _without_spread(values, mean, level):
+        return settled
 
     residuals = (values - mean) * weights
     memory = max(_memory(residuals), horizon, 1)
@@ -108,6 +97,50 @@ def paired_test(
         t_p=float(2 * special.stdtr(n - 1, -abs(t))),
         dz=dz,
     )
+
+
+def t_test(differences: ArrayLike, level: float = 0.95, inflation: float = 1.0) -> PairedTest:
+    """The paired t-test and its interval, for differences that have no order to draw blocks in.
+
+    `inflation` multiplies the variance of their mean, where they are known to share data.
+
+    >>> [round(end, 3) for end in t_test([1, 2, 3, 6]).interval]
+    [-0.437, 6.437]
+    """
+    values, _ = _checked(differences, None)
+    n, level, mean = len(values), clean_level(level), float(values.mean())
+    if settled := _without_spread(values, mean, level):
+        return replace(settled, long_run_variance=None, dm_p=None)
+    spread = float(values.std(ddof=1))
+    error = spread * math.sqrt(inflation / n)
+    margin = float(special.stdtrit(n - 1, (1 + level) / 2)) * error
+    ends, t = (mean - margin, mean + margin), mean / error
+    p = float(2 * special.stdtr(n - 1, -abs(t)))
+    return PairedTest(n, mean, _verdict(*ends), level, ends, t=t, t_p=p, dz=mean / spread)
+
+
+def _checked(differences: ArrayLike, counts: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
+    """The differences, and their counts as weights that average one."""
+    values = np.asarray(differences, dtype=float)
+    weights = np.ones(values.shape) if counts is None else np.asarray(counts, dtype=float)
+    if values.ndim != 1 or not len(values) or weights.shape != values.shape:
+        raise EvalError("Give one difference, and one count if any, for each timestamp.")
+    FINITE.check(values, "the difference")
+    POSITIVE.check(weights, "the count")
+    return values, weights / weights.mean()
+
+
+def _without_spread(values: np.ndarray, mean: float, level: float) -> PairedTest | None:
+    """The result, where the differences are too few or too alike to estimate their spread."""
+    n = len(values)
+    if not values.any():
+        return PairedTest(n, 0.0, "no difference", level, (0.0, 0.0), None, 0.0, dm_p=1.0, t_p=1.0)
+    if n < FEWEST_TIMES:
+        return PairedTest(n, mean, "too few times", level)
+    if np.ptp(values) <= 1e-12 * abs(mean):  # Constant but for rounding: statistics are infinite.
+        verdict = _verdict(mean, mean)
+        return PairedTest(n, mean, verdict, level, (mean, mean), None, 0.0, dm_p=0.0, t_p=0.0)
+    return None
 
 
 def _verdict(low: float, high: float) -> str:

@@ -9,6 +9,7 @@ from scipy import fft, signal, stats
 
 import gnl_eval as ge
 from gnl_eval import Forecast
+from gnl_eval.paired import t_test
 
 # A filter of white noise, the horizon, and the spread of further noise on top.
 PROCESSES = {
@@ -141,3 +142,11 @@ def test_forecasts_that_do_not_pair_are_refused(change, message, cells):
     keys = cells(np.arange(6))
     with pytest.raises(ge.EvalError, match=message):
         ge.compare(normal(keys, 1), normal(keys.with_columns(change), 1))
+
+
+def test_the_t_test_is_scipy_s():
+    differences = np.random.default_rng(0).normal(0.5, 1, 30)
+    found, truth = t_test(differences, level=0.9), stats.ttest_1samp(differences, 0)
+    assert (found.t, found.t_p) == pytest.approx((truth.statistic, truth.pvalue))
+    assert found.interval == pytest.approx(truth.confidence_interval(0.9))
+    assert (found.verdict, t_test([1, 2, 3]).verdict) == ("higher", "too few times")

@@ -95,7 +95,7 @@ def _answer(errors: Errors, differences: dict[tuple[str, str], FoldDifference]) 
 
 def _check(errors: Errors, curves: pl.DataFrame, no_change: float) -> str:
     if "exact_no_decay" not in errors:
-        return "The exact layer was not run, so the study has no check on itself."
+        return "The exact layer was not run without weight decay, so the study has no check."
     error = errors["exact_no_decay"].mean()
     stated = (
         f"Without weight decay the exact layer's test MSE is {number(error, 3)}, against "

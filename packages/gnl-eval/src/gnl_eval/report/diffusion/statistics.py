@@ -1,12 +1,10 @@
 """Inference over folds and their replicates. Errors are arrays `[fold, replicate]`."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
-from gnl_eval.paired import FEWEST_TIMES, paired_test
+from gnl_eval.paired import FEWEST_TIMES, t_test
 
 
 @dataclass(frozen=True)
@@ -33,15 +31,10 @@ def fold_difference(candidate: np.ndarray, reference: np.ndarray) -> FoldDiffere
     """
     differences = (candidate - reference).mean(axis=1)
     folds, wins = len(differences), int((candidate < reference).sum())
-    test = paired_test(differences)
     if folds < FEWEST_TIMES:
-        return FoldDifference(test.mean, None, None, wins)
-    if test.dz is None:  # Every fold gives the same difference.
-        return FoldDifference(test.mean, test.interval, test.t_p, wins)
-    share = math.sqrt(1 / folds + 1 / (folds - 1))
-    half = float(special.stdtrit(folds - 1, 0.975) * share * differences.std(ddof=1))
-    p = float(2 * special.stdtr(folds - 1, -abs(test.dz) / share))
-    return FoldDifference(test.mean, (test.mean - half, test.mean + half), p, wins)
+        return FoldDifference(float(differences.mean()), None, None, wins)
+    test = t_test(differences, inflation=1 + folds / (folds - 1))
+    return FoldDifference(test.mean, test.interval, test.t_p, wins)
 
 
 def variance_parts(errors: np.ndarray) -> tuple[float, float]:

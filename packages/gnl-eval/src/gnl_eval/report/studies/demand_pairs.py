@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from scipy.special import stdtrit
 
 from gnl_eval.explain.text import ABSENT, Table
 from gnl_eval.gate.evidence import Evidence
-from gnl_eval.paired import PairedTest, paired_test
+from gnl_eval.paired import PairedTest, paired_test, t_test
 from gnl_eval.report.canvas import BLUE, INK, ORANGE, grid, name_ticks
 
 
@@ -41,11 +40,7 @@ class Reduction:
     @property
     def plain_interval(self) -> tuple[float, float] | None:
         """The 95% t interval, which takes the timestamps to be independent."""
-        if self.test.t_p is None or (n := len(self.by_time)) < 2:
-            return None
-        mean = float(self.by_time.mean())
-        margin = float(stdtrit(n - 1, 0.975) * self.by_time.std(ddof=1) / math.sqrt(n))
-        return mean - margin, mean + margin
+        return t_test(self.by_time).interval
 
 
 def _errors(evidence: Evidence, arm: str, seeds: list[int]) -> pl.DataFrame:
