@@ -1,6 +1,7 @@
 """The baselines' findings, on readings that are a neighbour's signal plus noise."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -19,33 +20,37 @@ def report(tmp_path, make_keys, make_record):
     keys = make_keys(NODES, 200)
     signal, noise = np.random.default_rng(1).normal(size=(2, len(keys)))
 
-    def write(arms):
+    def write(arms, times=200, converged=(False,)):
         models = {arm: arm.removesuffix("_summaries") for arm in arms}
         settings = {
             arm: {"model": {"name": name, "summaries": name != arm, "r": {"method": "optimiser"}}}
             for arm, name in models.items()
         }
-        contract = {"name": "trial", "kind": "baselines", "seeds": [0], "arms": settings}
+        seeds = list(range(len(converged)))
+        contract = {"name": "trial", "kind": "baselines", "seeds": seeds, "arms": settings}
         with open_study(tmp_path / "study", contract, {}) as study:
-            for arm, known in arms.items():
+            for (arm, known), seed in product(arms.items(), seeds):
                 if known is None:
-                    study.record_failure(run_name(arm, 0), "R stopped")
+                    study.record_failure(run_name(arm, seed), "R stopped")
                     continue
                 params = {"mu": known * signal, "sigma": np.hypot(1, 1 - known)}
                 cells = keys.with_columns(y=signal + noise)
+                forecast = Forecast.parametric(cells, "normal", params)
                 in_r = models[arm] == "gamlss"
                 part = {"start": 0, "end": 9, "cells": 900, "missing_rate": 0}
                 record = make_record(
                     NODES,
-                    forecast=Forecast.parametric(cells, "normal", params),
+                    forecast=forecast.filter(pl.col("time").rank("dense") <= times),
                     training_cells=900,
                     fit_seconds=60 if in_r else 2,
                     split={"train": part},
                 )
-                outcome = {"converged": False, "rhat": None, "mixed": None, "seconds": 55.0}
-                tables = {"r_fits": pl.DataFrame([outcome | {"version": "gamlss 5"}])}
+                outcome = {"converged": converged[seed], "rhat": None, "mixed": None}
+                tables = {
+                    "r_fits": pl.DataFrame([outcome | {"seconds": 55.0, "version": "gamlss 5"}])
+                }
                 record = replace(record, tables=tables if in_r else {})
-                write_run(study.run_path(run_name(arm, 0)), record, {}, report=False)
+                write_run(study.run_path(run_name(arm, seed)), record, {}, report=False)
             return study.finish().with_suffix(".md").read_text()
 
     return write
@@ -75,3 +80,13 @@ def test_a_loss_to_r_its_time_and_its_doubts_are_stated(report):
 
 def test_a_study_in_which_every_fit_failed_still_has_a_report(report):
     assert "R stopped" in report({"gamlss": None, "graph_namlss": None})
+
+
+def test_a_later_seed_that_did_not_converge_is_stated(report):
+    text = report({"gamlss": 0, "graph_namlss": 1}, converged=(True, False))
+    assert "| gamlss | 900 | 60 | 55 | no: the optimiser |" in text
+
+
+def test_summaries_are_not_called_enough_for_want_of_an_interval(report):
+    text = report({"namlss": 0, "namlss_summaries": 0.1, "graph_namlss": 1}, times=3)
+    assert "there is no answer, as the test part has too few times" in text

@@ -28,3 +28,9 @@ def test_the_answer_follows_the_settings_and_the_intervals(gains, lead):
         for pair in ("ba", "cb", "ca")
     }
     assert _lead(_Roles.of(arms), contrasts, "a").startswith(lead)
+
+
+def test_a_test_part_without_an_interval_is_no_answer():
+    contrast = Contrast([0], {"mae": Difference((1,), (2,))}, {})
+    roles = _Roles(["a", "b"], {("b", "a"): "Messages"}, None, None)
+    assert _lead(roles, {("b", "a"): contrast}, "a").startswith("There is no answer")

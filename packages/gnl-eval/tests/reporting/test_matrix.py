@@ -10,9 +10,10 @@ import pytest
 from gnl_eval.explain.decomposition import Decomposition
 from gnl_eval.explain.importance import measure_terms
 from gnl_eval.forecast import Forecast
-from gnl_eval.gate.evidence import Evidence
+from gnl_eval.gate.evidence import Contrast, Difference, Evidence
 from gnl_eval.report import write_report
 from gnl_eval.report.studies.factors import Arms
+from gnl_eval.report.studies.matrix import _sharing_answer
 from gnl_eval.runs.bundle import Bundle
 from gnl_eval.runs.folder import write_run
 from gnl_eval.runs.record import run_metrics
@@ -104,7 +105,7 @@ def test_main_effects_are_the_planted_ones_in_each_pass(study):
     report = report_of(path)
     for words in (
         "**Yes: it helps more through the scale, in NLL and CRPS.**",
-        "**Yes, if it is as large: what separate ones gain comes mostly from their size.**",
+        "**Yes, if it is as large: separate ones then gain less than a meaningful 0.01 in NLL",
         "both passes, against the additive contribution, a sum of graph-aware shapes is worse.",
         "| shapes, same-recipe | +0.2000 | +0.2000 to +0.2000 | 2 of 2 | +22.14% |",
         "0.0% more trainable weights than the smallest, within the 5%",
@@ -192,6 +193,20 @@ def test_the_questions_answers_follow_the_numbers(study, arms, answers):
 def test_a_test_part_too_short_for_an_interval_gives_no_answer(study):
     path = study("questions", question_arms(graph=(-0.2,), own=(0.0,)), times=3)
     assert report_of(path).count("**There is no answer: the test part has too few times.") == 2
+
+
+def test_a_plain_study_does_not_take_a_short_test_part_for_a_no(study):
+    arms = {"none": (settings("namlss"), 0), "graph": (settings(), -0.5)}
+    assert "**There is no answer: the test part" in report_of(study("study", arms, times=3))
+
+
+def test_a_gain_that_matching_may_keep_is_not_put_down_to_size():
+    def effect(mean, margin):
+        difference = Difference((1 + mean,), (1,), (mean - margin, mean + margin))
+        return {"sharing": Contrast([0], dict.fromkeys(("nll", "crps", "mae"), difference), {})}
+
+    main = {"same-recipe": effect(-0.1, 0.01), "parameter-matched": effect(-0.1, 0.2)}
+    assert _sharing_answer(main, None)[0].startswith("It can't be told")
 
 
 def test_terms_that_cancel_have_no_share_of_eta():

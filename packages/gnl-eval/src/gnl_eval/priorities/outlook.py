@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from gnl_eval.columns import quantile_columns
+from gnl_eval.runs.layout import SavedRun
 
 FACTS = "outlook_facts"
 _TABLES = {
@@ -57,6 +58,12 @@ class Outlook:
             return None
         found = {field: tables[name] for field, name in _TABLES.items() if name in tables}
         return cls(json.loads(tables[FACTS].item()), **found)
+
+    @classmethod
+    def of_run(cls, run: SavedRun) -> "Outlook | None":
+        """A saved run's outlook, without reading its far larger test forecasts."""
+        tables = {name: run.extra(name) for name in (FACTS, *_TABLES.values())}
+        return cls.from_tables({name: t for name, t in tables.items() if t is not None})
 
     @cached_property
     def steps(self) -> pl.DataFrame:

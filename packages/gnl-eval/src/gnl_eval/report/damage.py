@@ -4,7 +4,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from gnl_eval.explain.damage import INTACT, PLACEBO, gate_columns, main_change, over_seeds
-from gnl_eval.explain.text import percent
+from gnl_eval.explain.text import listing, percent
 from gnl_eval.report.canvas import BLUE, GREEN, INK, MUTED, ORANGE, PURPLE, grid
 
 _COLOURS = {"drop": BLUE, "add": GREEN, "rewire": PURPLE, "noise": MUTED, PLACEBO: ORANGE}
@@ -40,14 +40,15 @@ def damage_curves(rows: pl.DataFrame, no_graph: dict[str, float] | None = None) 
     return figure
 
 
-def worst_levels(rows: pl.DataFrame) -> list[str]:
-    """For each kind of damage, what its highest level does to the main score."""
+def without_refitting(rows: pl.DataFrame) -> str:
+    """A sentence on what the highest level of each kind of damage does to the main score."""
     name, column = main_change(rows)
     highest = over_seeds(rows).filter(
         pl.col("kind") != INTACT, pl.col("level") == pl.col("level").max().over("kind")
     )
     ranked = highest.drop_nulls(column).sort(column, descending=True)
-    return [
+    effects = [
         f"{kind} at level {level:g} changes {name} by {percent(change, 2, sign=True)}"
         for kind, level, change in ranked.select("kind", "level", column).iter_rows()
     ]
+    return f"Without refitting, {listing(effects) or 'no change can be measured'}."

@@ -5,12 +5,11 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from gnl_eval.explain.text import number
+from gnl_eval.explain.text import listing, number
 from gnl_eval.priorities.outlook import Outlook
 from gnl_eval.report.canvas import INK
 
-BANDS = {"95%": (0.025, 0.975), "50%": (0.25, 0.75)}
-
+_BANDS = {"95%": (0.025, 0.975), "50%": (0.25, 0.75)}
 _HEADROOM = 3
 
 
@@ -22,8 +21,8 @@ def draw_fan(ax: Axes, outlook: Outlook, column: int, colour: str) -> None:
     ax.plot(before, past["values"].arr.get(column), color=INK, lw=0.7, label="observed")
     ax.plot(after, outlook.cells("mean")[:, column].clip(floor), color=colour, label="forecast")
     lowest, highest = ax.dataLim.intervaly
-    for at, name in enumerate(bands_of(outlook)):
-        low, high = (outlook.quantiles[level][:, column].clip(floor) for level in BANDS[name])
+    for at, name in enumerate(_bands(outlook)):
+        low, high = (outlook.quantiles[level][:, column].clip(floor) for level in _BANDS[name])
         shade = 0.16 + 0.16 * at
         ax.fill_between(after, low, high, color=colour, alpha=shade, lw=0, label=f"{name} interval")
     # A band of many times the readings would flatten them, so it is cut, and says how far it goes.
@@ -38,9 +37,14 @@ def draw_fan(ax: Axes, outlook: Outlook, column: int, colour: str) -> None:
     ax.margins(x=0.01)
 
 
-def bands_of(outlook: Outlook) -> list[str]:
-    """The intervals that the forecast has."""
-    return [name for name, ends in BANDS.items() if set(ends) <= set(outlook.quantiles)]
+def shading(outlook: Outlook) -> str:
+    """A caption's sentence on the intervals that the forecast has, if it has any."""
+    bands = _bands(outlook)
+    return f"The shading shows the {listing(bands)} interval{'s' * (len(bands) > 1)}." * bool(bands)
+
+
+def _bands(outlook: Outlook) -> list[str]:
+    return [name for name, ends in _BANDS.items() if set(ends) <= set(outlook.quantiles)]
 
 
 def _times(times: pl.Series) -> np.ndarray:

@@ -99,6 +99,8 @@ def skill(result: Priorities) -> str:
         return "The forecast only repeats each series' last value."
     if not naive:
         return ""
+    if math.isclose(own, naive):
+        return f"On the test part, {model} has the same MAE as the last value on these series."
     side = "lower" if own < naive else "higher"
     change = percent(abs(own / naive - 1))
     return (

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from gnl_eval.explain.text import listing
 from gnl_eval.priorities.outlook import Outlook, refit_note, why_none
 from gnl_eval.report.canvas import BLUE, grid, short
 from gnl_eval.report.page import Page
-from gnl_eval.report.priorities.fans import bands_of, draw_fan
+from gnl_eval.report.priorities.fans import draw_fan, shading
 from gnl_eval.runs.record import RunRecord
 
 # Fewer points than these draw no course.
@@ -32,13 +31,7 @@ def add(page: Page, record: RunRecord) -> None:
     for ax, (column, why) in zip(axes, shown.items(), strict=True):
         draw_fan(ax, outlook, column, BLUE)
         ax.set_title(f"{short(outlook.nodes['node'][column], 50)} ({why})")
-    bands = bands_of(outlook)
-    page.figure(
-        "outlook",
-        figure,
-        "The latest readings, and the mean forecast",
-        f"The shading shows the {listing(bands)} interval{'s' * (len(bands) > 1)}." * bool(bands),
-    )
+    page.figure("outlook", figure, "The latest readings, and the mean forecast", shading(outlook))
 
 
 def _telling(outlook: Outlook) -> dict[int, str]:

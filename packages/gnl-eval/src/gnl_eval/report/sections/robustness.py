@@ -1,8 +1,7 @@
 """How a fitted model fares when its graph is damaged."""
 
 from gnl_eval.explain.damage import LEVEL_READING, ROBUSTNESS, changes, damage_table, gate_columns
-from gnl_eval.explain.text import listing
-from gnl_eval.report.damage import damage_curves, worst_levels
+from gnl_eval.report.damage import damage_curves, without_refitting
 from gnl_eval.report.page import Page
 from gnl_eval.runs.record import RunRecord
 
@@ -21,7 +20,7 @@ def add(page: Page, record: RunRecord) -> None:
         page.text(f"{record.fit['model']} has no edges to damage once it is fitted.")
         return
     rows, edges = changes(table), record.explanation.edges if record.explanation else None
-    page.answer(f"Without refitting, {listing(worst_levels(rows)) or 'no change can be measured'}.")
+    page.answer(without_refitting(rows))
     page.text(
         f"The fitted model forecast the same {table['n'][0]:,} test cells on each graph.",
         "This shows how much it relies on its edges, not whether a model fitted to other edges,",

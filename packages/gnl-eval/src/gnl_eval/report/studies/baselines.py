@@ -8,17 +8,26 @@ import polars as pl
 from gnl_eval.explain.text import ABSENT, Table, listing, number, percent
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import change_text, interval_text
-from gnl_eval.report import contrasts
 from gnl_eval.report.page import Page
+from gnl_eval.report.studies.effects import add_forest
 from gnl_eval.report.studies.overlay import add_overlay
-from gnl_eval.report.studies.words import change, compare, main_score, reading
+from gnl_eval.report.studies.saved import extras
+from gnl_eval.report.studies.words import (
+    UNCLEAR,
+    compare,
+    is_too_short,
+    main_score,
+    outcome,
+    reading,
+    than,
+)
 
 _GRAPH, _LOCAL = "graph_namlss", "namlss"
 
 
 @dataclass(frozen=True)
 class _Arm:
-    """An arm with a finished run. `r_fits` is R's account of each horizon, if R fitted it."""
+    """An arm with a finished run. If R fitted it, `r_fits` has a row a seed and horizon."""
 
     name: str
     model: str
@@ -69,14 +78,15 @@ def add_findings(page: Page, evidence: Evidence) -> None:
 
 def _groups(evidence: Evidence) -> list[_Rows]:
     """The finished arms by the number of their training targets, most first."""
-    arms, is_whole = [], {}
+    arms, is_whole, in_r = [], {}, extras(evidence, "r_fits")
     for name, runs in evidence.runs.items():
         if not runs:
             continue
         model = evidence.bundle.contract["arms"][name]["model"]
         fits = [run.document("fit") for run in runs.values()]
         cells, seconds = fits[0]["training_cells"], fmean(fit["fit_seconds"] for fit in fits)
-        r_fits = next(iter(runs.values())).extra("r_fits")
+        accounts = [table.with_columns(seed=seed) for seed, table in in_r.get(name, {}).items()]
+        r_fits = pl.concat(accounts, how="diagonal_relaxed") if accounts else None
         method = "optimiser" if r_fits is None else model["r"]["method"]
         arms.append(_Arm(name, model["name"], method, model["summaries"], cells, seconds, r_fits))
         is_whole[cells] = cells >= fits[0]["split"]["train"]["cells"]
@@ -118,24 +128,20 @@ def _judge(evidence: Evidence, rows: _Rows) -> tuple[str | None, list[str]]:
         if (twin := rows.find(arm.model, False, arm.method))
     }
     added, problems = compare(evidence, twins)
-    sentences = [
-        f"With summaries, {twins[name][1]} is {reading(c)} ({change(c)})."
-        for name, c in added.items()
-    ]
+    sentences = [f"With summaries, {twins[name][1]} is {outcome(c)}." for name, c in added.items()]
     if graph is None:
         return None, sentences + problems
     rivals = [*filter(None, [local]), *(arm for arm in summarised if arm.model != _GRAPH)]
     against, more = compare(evidence, {arm.name: (graph.name, arm.name) for arm in rivals})
-    sentences += [
-        f"Against {name}, {graph.name} is {reading(c)} ({change(c)})."
-        for name, c in against.items()
-    ]
+    sentences += [f"Against {name}, {graph.name} is {outcome(c)}." for name, c in against.items()]
     whole = against.pop(local.name, None) if local else None
     helps = whole is not None and reading(whole) == "better"
     ours = rows.find(_LOCAL, True)
     matching = [name for name, c in against.items() if reading(c) != "better"]
     if not against:
         verdict = None
+    elif is_too_short(*against.values()):
+        verdict = "there is no answer, as the test part has too few times"
     elif not matching:
         verdict = "no, the graph stream does better"
     elif whole and not helps and all(reading(c) != "better" for c in added.values()):
@@ -166,8 +172,8 @@ def _add_against_r(page: Page, evidence: Evidence, rows: _Rows) -> None:
     ratios = {arm.name: arm.seconds / max(graph.seconds, 0.01) for arm in peers}
     readings = {name: reading(contrast) for name, contrast in compared.items()}
     standing = [
-        f"{word} {'from' if 'different' in word else 'than'} {listing(names, len(names))}"
-        for word in ("better", "not clearly different", "worse")
+        f"{than(word)} {listing(names, len(names))}"
+        for word in ("better", UNCLEAR, "worse")
         if (names := [name for name in readings if readings[name] == word])
     ]
     span = dict.fromkeys(number(end(ratios.values()), 2) for end in (min, max))
@@ -185,13 +191,8 @@ def _add_against_r(page: Page, evidence: Evidence, rows: _Rows) -> None:
         for name, contrast in compared.items()
     ]
     page.table(Table(header, lines))
-    page.figure(
-        f"against_r_{graph.cells}",
-        contrasts.forest(compared, {}),
-        f"{graph.name} minus each R model",
-        "The dot is the mean over seeds, the bar its 95% block-bootstrap interval over time, and",
-        "the ticks the seeds.",
-    )
+    title = f"{graph.name} minus each R model"
+    add_forest(page, evidence, f"against_r_{graph.cells}", title, compared)
 
 
 def _differences(contrast: Contrast) -> tuple[str, str, str]:
@@ -227,7 +228,7 @@ def _r_columns(arm: _Arm) -> tuple[str, str, str]:
         return ABSENT, ABSENT, ABSENT
     rhat = max(arm.r_fits["rhat"].drop_nulls(), default=None)
     return (
-        number(sum(arm.r_fits["seconds"]), 2),
+        number(sum(arm.r_fits["seconds"]) / arm.r_fits["seed"].n_unique(), 2),
         f"no: the {arm.doubt}" if arm.doubt else "yes",
         ABSENT if rhat is None else f"{rhat:.2f}",
     )

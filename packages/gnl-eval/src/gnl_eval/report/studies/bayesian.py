@@ -9,69 +9,64 @@ from gnl_eval.explain import mixture
 from gnl_eval.explain.text import Table, listing, number
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.kinds.mixture import VARIANCE_PARTS
-from gnl_eval.report import contrasts
 from gnl_eval.report.page import Page
 from gnl_eval.report.sections.uncertainty import EPISTEMIC_READING
+from gnl_eval.report.studies.effects import add_forest
+from gnl_eval.report.studies.saved import extras
 from gnl_eval.report.studies.twins import twin
-from gnl_eval.report.studies.words import change, compare, reading
+from gnl_eval.report.studies.words import TOO_SHORT, compare, is_too_short, outcome, reading
 from gnl_eval.runs.layout import SavedRun
 
 
 def add_findings(page: Page, evidence: Evidence) -> None:
     """Each mixture against the same model with point weights, and against no graph."""
-    drawn = {
-        arm: runs
-        for arm, by_seed in evidence.runs.items()
-        if (runs := [run for run in by_seed.values() if run.extra(mixture.GATE_DRAWS) is not None])
+    drawn = extras(evidence, mixture.GATE_DRAWS)
+    pairs = {
+        f"{arm} against {other}": (arm, other)
+        for model in ("graph_namlss", "namlss")
+        for arm in drawn
+        if (other := twin(evidence, arm, model))
     }
-    points, locals_ = (
-        {
-            f"{arm} against {other}": (arm, other)
-            for arm in drawn
-            if (other := twin(evidence, arm, m))
-        }
-        for m in ("graph_namlss", "namlss")
-    )
-    compared, problems = compare(evidence, points | locals_)
+    compared, problems = compare(evidence, pairs)
+    against_point = {
+        arm: compared[name]
+        for name, (arm, other) in pairs.items()
+        if name in compared and other == twin(evidence, arm, "graph_namlss")
+    }
     page.text(
         evidence.bundle.contract.get("question") or "",
         "Does averaging over draws of the graph term beat one estimate of it, on the test part?",
     )
-    verdicts = {points[name][0]: reading(compared[name]) for name in points if name in compared}
-    splits = {arm: _split(runs) for arm, runs in drawn.items()}
+    splits = {arm: _split(list(evidence.runs[arm].values())) for arm in drawn}
     shares = [f"{mixture.share_text(split['share'])} for {arm}" for arm, split in splits.items()]
     page.answer(
-        _lead(verdicts),
+        _lead(against_point),
         f"The epistemic share of the variance is {listing(shares)}." if shares else "",
     )
-    page.bullets([*(_sentence(*(points | locals_)[n], c) for n, c in compared.items()), *problems])
-    if against := {points[name][0]: compared[name] for name in points if name in compared}:
-        page.figure(
-            "differences",
-            contrasts.forest(against, {}),
-            "Each mixture minus the same model with one estimate of the graph term",
-            "The dot is the mean over seeds, the bar its 95% block-bootstrap interval over time,",
-            "and the ticks the seeds.",
-        )
+    page.bullets([*(_sentence(*pairs[n], c) for n, c in compared.items()), *problems])
+    title = "Each mixture minus the same model with one estimate of the graph term"
+    add_forest(page, evidence, "differences", title, against_point)
     if drawn:
         _add_variance(page, splits)
         _add_gates(page, drawn)
 
 
-def _lead(verdicts: dict[str, str]) -> str:
-    if not verdicts:
+def _lead(against_point: dict[str, Contrast]) -> str:
+    if not against_point:
         return "There is no mixture to compare with its point estimate."
-    better = [arm for arm, verdict in verdicts.items() if verdict == "better"]
+    if is_too_short(*against_point.values()):
+        return TOO_SHORT
+    better = [arm for arm, contrast in against_point.items() if reading(contrast) == "better"]
     if not better:
         return "No: no mixture has a clearly better CRPS."
-    others = [arm for arm in verdicts if arm not in better]
+    others = [arm for arm in against_point if arm not in better]
     return f"Only for {listing(better)}, not for {listing(others)}." if others else "Yes, by CRPS."
 
 
 def _sentence(arm: str, other: str, contrast: Contrast) -> str:
-    sentence = f"Against {other}, {arm} is {reading(contrast)} ({change(contrast)})."
+    sentence = f"Against {other}, {arm} is {outcome(contrast)}."
     if "nll" in contrast.scores:
-        sentence += f" In likelihood it is {reading(contrast, 'nll')} ({change(contrast, 'nll')})."
+        sentence += f" In likelihood it is {outcome(contrast, 'nll')}."
     return sentence
 
 
@@ -108,21 +103,19 @@ def _add_variance(page: Page, splits: dict[str, dict[str, Any]]) -> None:
     page.table(Table((*header, "its 99th percentile"), rows))
 
 
-def _add_gates(page: Page, drawn: dict[str, list[SavedRun]]) -> None:
+def _add_gates(page: Page, drawn: dict[str, dict[int, pl.DataFrame]]) -> None:
     page.section("Gates")
     rows, apart, groups = [], 0, 0
     cautions: dict[str, None] = {}
-    for arm, runs in drawn.items():
-        tables = {run.document("fit")["seed"]: run.extra(mixture.GATE_DRAWS) for run in runs}
+    for arm, tables in drawn.items():
         ranges = []
         for seed, table in tables.items():
-            assert table is not None
             first = table.filter(pl.col("horizon") == pl.col("horizon").min())
             gates = mixture.gate_intervals(first)
             rows += [(arm, str(seed), *row) for row in gates.rows]
             cautions |= dict.fromkeys(f"{arm}: {line}" for line in mixture.gate_reading(first))
             ranges.append(mixture.gate_ranges(first))
-        if len(runs) > 1:
+        if len(tables) > 1:
             gaps = (
                 pl.concat(ranges).group_by("parameter").agg(gap=pl.max("lower") > pl.min("upper"))
             )

@@ -11,14 +11,23 @@ from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.report.diagnostics import calibration_panels
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies.demand_pairs import Reduction, reduction_figure, reduction_table
-from gnl_eval.report.studies.words import change, compare, reading
+from gnl_eval.report.studies.saved import extras, first_run, mean_score
+from gnl_eval.report.studies.words import (
+    TOO_SHORT,
+    UNCLEAR,
+    change,
+    compare,
+    is_too_short,
+    reading,
+    than,
+)
+from gnl_eval.runs.bundle import LEVELS
 from gnl_eval.runs.record import fair_coverage
 
 _ENCODERS = {"graphsage": "GraphSAGE", "gat": "GAT"}
-_VERBS = {"better": "help", "worse": "do harm", "not clearly different": "make no clear difference"}
+_VERBS = {"better": "help", "worse": "do harm", UNCLEAR: "make no clear difference"}
 # A feature's group, by how its name begins.
 _GROUPS = {"nearest nodes": "^nearest_", "messages": "^(in|out)_", "embedding": "^embedding_"}
-_LEVELS = ("0.5", "0.8", "0.9", "0.95")
 # The distance from a uniform PIT, and from 90% coverage, that still counts as calibrated.
 _KS_SLACK, _COVERAGE_SLACK = 0.05, 0.02
 
@@ -60,7 +69,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     """Say whether messages and embeddings help the trees, and how GraphNAMLSS compares."""
     roles = _Roles.of(evidence.bundle.contract["arms"])
     finished = [arm for arm in roles.trees if evidence.runs[arm]]
-    best = min(finished, key=lambda arm: _mean(evidence, arm, "mae"), default=None)
+    best = min(finished, key=lambda arm: mean_score(evidence, arm, "mae"), default=None)
     plain = next(
         (without for (_, without), what in roles.steps.items() if what == "Messages"), None
     )
@@ -86,7 +95,8 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     ]
     page.bullets([*sentences, *_namlss_sentences(evidence, roles, best, contrasts), *problems])
     _add_errors(page, evidence)
-    _add_reductions(page, [Reduction.of(evidence, *pair) for pair in contrasts])
+    if not evidence.by_node:  # A node table has no timestamps to pair.
+        _add_reductions(page, [Reduction.of(evidence, *pair) for pair in contrasts])
     _add_calibration(page, evidence, roles)
     _add_graph(page, evidence, finished)
 
@@ -95,7 +105,8 @@ def _lead(roles: _Roles, contrasts: dict[Pair, Contrast], plain: str | None) -> 
     tested = {pair: what for pair, what in roles.steps.items() if pair in contrasts}
     if not tested:
         return "There is nothing to compare."
-
+    if is_too_short(*contrasts.values()):
+        return TOO_SHORT
     better = [pair for pair, contrast in contrasts.items() if reading(contrast) == "better"]
     names = {pair: what.replace("Messages", "messages") for pair, what in tested.items()}
     gains = listing([name for pair, name in names.items() if pair in better])
@@ -112,10 +123,6 @@ def _lead(roles: _Roles, contrasts: dict[Pair, Contrast], plain: str | None) -> 
     return f"Partly: {gains} help, but {rest} do not." if rest else f"Yes: {gains} help."
 
 
-def _mean(evidence: Evidence, arm: str, score: str) -> float:
-    return fmean(run.document("metrics")[score] for run in evidence.runs[arm].values())
-
-
 def _namlss_sentences(
     evidence: Evidence, roles: _Roles, best: str | None, contrasts: dict[Pair, Contrast]
 ) -> list[str]:
@@ -124,12 +131,11 @@ def _namlss_sentences(
         return []
     if best and (contrast := contrasts.get((ours, best))):
         mae, rmse = (
-            " against ".join(number(_mean(evidence, arm, score)) for arm in (ours, best))
+            " against ".join(number(mean_score(evidence, arm, score)) for arm in (ours, best))
             for score in ("mae", "rmse")
         )
-        word = reading(contrast)
         sentences.append(
-            f"In MAE, {ours} is {word} {'than' if word in ('better', 'worse') else 'from'} {best}, "
+            f"In MAE, {ours} is {than(reading(contrast))} {best}, "
             f"the best of the trees: {mae} ({change(contrast)}). Their RMSE is {rmse}."
         )
     if roles.namlss and (contrast := contrasts.get((ours, roles.namlss))):
@@ -140,7 +146,7 @@ def _namlss_sentences(
     metrics = [run.document("metrics") for run in evidence.runs[ours].values()]
     coverage, distance = (
         fmean(fair_coverage(m) or 0 for m in metrics),
-        _mean(evidence, ours, "pit_ks"),
+        mean_score(evidence, ours, "pit_ks"),
     )
     verdict = "calibrated" if distance <= _KS_SLACK else "not well calibrated"
     if abs(coverage - 0.9) > _COVERAGE_SLACK:
@@ -153,21 +159,22 @@ def _namlss_sentences(
 
 
 def _add_errors(page: Page, evidence: Evidence) -> None:
-    rows, split = [], None
+    rows, split, cells_scored = [], None, 0
     for arm, runs in evidence.runs.items():
         if not runs:
             continue
         cells = pl.concat(run.table("forecast", ["y", "mean"]) for run in runs.values())
         of_mean = cells.select((pl.col("y") - pl.col("mean")).abs().mean()).item()
-        scores = (_mean(evidence, arm, "mae"), of_mean, _mean(evidence, arm, "rmse"))
-        fit = next(iter(runs.values())).document("fit")
+        scores = (mean_score(evidence, arm, "mae"), of_mean, mean_score(evidence, arm, "rmse"))
         rows.append((arm, *map(number, scores)))
-        split = fit["split"]["test"]
+        cells_scored = cells["y"].count() // len(runs)
+        split = first_run(evidence, arm).document("fit")["split"]["test"]
     if split is None:
         return
+    span = f" from {split['start']} to {split['end']}" if split["start"] else ""
     page.section("Errors")
     page.text(
-        f"On {count(split['cells'], 'test cell')} from {split['start']} to {split['end']},",
+        f"On {count(cells_scored, 'test cell')}{span},",
         "averaged over seeds. MAE scores a distribution's median, but the trees forecast only a",
         "mean. Where most counts are zero the median has a large head start, so the MAE of the",
         "mean and the RMSE compare like with like.",
@@ -204,14 +211,14 @@ def _add_calibration(page: Page, evidence: Evidence, roles: _Roles) -> None:
     for arm in arms:
         metrics = [run.document("metrics") for run in evidence.runs[arm].values()]
         shares = [m.get("pit_coverage") or m["coverage"] for m in metrics]
-        covered = (percent(fmean(share[level] for share in shares)) for level in _LEVELS)
-        rows.append((arm, *covered, f"{_mean(evidence, arm, 'pit_ks'):.3f}"))
+        covered = (percent(fmean(share[level] for share in shares)) for level in LEVELS)
+        rows.append((arm, *covered, f"{mean_score(evidence, arm, 'pit_ks'):.3f}"))
     page.section("Calibration")
     page.text(
         "The share of test cells in each central interval. For counts it is judged by the PIT,",
         "since a discrete interval covers more than its level. Point forecasts have none.",
     )
-    page.table(Table(("arm", *(percent(float(level), 0) for level in _LEVELS), "PIT KS"), rows))
+    page.table(Table(("arm", *(percent(float(level), 0) for level in LEVELS), "PIT KS"), rows))
     seed, run = next(iter(evidence.runs[arms[0]].items()))
     page.figure(
         "calibration",
@@ -222,14 +229,8 @@ def _add_calibration(page: Page, evidence: Evidence, roles: _Roles) -> None:
 
 
 def _add_graph(page: Page, evidence: Evidence, trees: list[str]) -> None:
-    tables = {
-        arm: [
-            table
-            for run in evidence.runs[arm].values()
-            if (table := run.extra("graph_facts")) is not None
-        ]
-        for arm in trees
-    }
+    described, gains = (extras(evidence, name) for name in ("graph_facts", "tree_gain"))
+    tables = {arm: list(described.get(arm, {}).values()) for arm in trees}
     graph = next((each[0].row(0, named=True) for each in tables.values() if each), None)
     if graph is None:
         return
@@ -252,18 +253,15 @@ def _add_graph(page: Page, evidence: Evidence, trees: list[str]) -> None:
         "which shows use, not benefit. Reconstruction is the correlation between an",
         "embedding's score for a pair of nodes and the pair's weight.",
     )
-    rows = [
-        (arm, *_gain_shares(evidence, arm), _reconstruction(each)) for arm, each in tables.items()
-    ]
+    rows = [(arm, *_gain_shares(gains[arm]), _reconstruction(each)) for arm, each in tables.items()]
     page.table(Table(("arm", *_GROUPS, "all else", "reconstruction"), rows).trimmed())
 
 
-def _gain_shares(evidence: Evidence, arm: str) -> list[str]:
-    runs = evidence.runs[arm].values()
-    gain = pl.concat(table for run in runs if (table := run.extra("tree_gain")) is not None)
+def _gain_shares(by_seed: dict[int, pl.DataFrame]) -> list[str]:
+    gain = pl.concat(by_seed.values())
     member = [pl.col("feature").str.contains(pattern) for pattern in _GROUPS.values()]
     groups = [gain.filter(each)["share"] for each in (*member, ~pl.any_horizontal(member))]
-    return [percent(float(g.sum()) / len(runs), 2) if len(g) else ABSENT for g in groups]
+    return [percent(float(g.sum()) / len(by_seed), 2) if len(g) else ABSENT for g in groups]
 
 
 def _reconstruction(tables: list[pl.DataFrame]) -> str:

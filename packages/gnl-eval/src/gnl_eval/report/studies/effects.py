@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 
 from gnl_eval.explain.text import ABSENT, Table, listing
-from gnl_eval.gate.evidence import Contrast, Difference
+from gnl_eval.gate.evidence import Contrast, Difference, Evidence
 from gnl_eval.gate.rules import LABELS, SIGNALS, change_text, interval_text
 from gnl_eval.report import contrasts
 from gnl_eval.report.page import Page
-from gnl_eval.report.studies.words import change, reading
+from gnl_eval.report.studies.words import UNCLEAR, change, interval_name, reading
 
-UNCLEAR = "not clearly different"
-TOO_SHORT = "There is no answer: the test part has too few times. Move --test-start earlier."
-RULE = (
-    "A difference is called better or worse if its 95% block-bootstrap interval over time excludes "
-    "zero and all seeds but one agree. The interval leaves out the variation between seeds, and is "
-    "not widened for the number of comparisons."
-)
+
+def rule(evidence: Evidence) -> str:
+    """What it takes for a difference to be called clear."""
+    return (
+        f"A difference is called better or worse if its {interval_name(evidence)} excludes zero "
+        "and all seeds but one agree. The interval leaves out the variation between seeds, and is "
+        "not widened for the number of comparisons."
+    )
 
 
 def signals(contrast: Contrast) -> list[str]:
@@ -44,11 +45,6 @@ def agreeing(difference: Difference) -> str:
     return f"{same} of {len(difference.by_seed)}"
 
 
-def is_too_short(contrast: Contrast) -> bool:
-    """Whether the test part has too few times for an interval, so that nothing can be clear."""
-    return contrast.scores["mae"].interval is None
-
-
 def seed_caution(compared: Mapping[str, Contrast]) -> str:
     """A sentence for contrasts that rest on too few seeds to tell design from luck."""
     if all(len(contrast.seeds) > 2 for contrast in compared.values()):
@@ -71,15 +67,15 @@ def effect_table(first: str, compared: Mapping[str, Contrast]) -> Table:
     return Table([first, *columns, "reading"], rows).trimmed()
 
 
-def add_effects(
-    page: Page, name: str, title: str, first: str, compared: Mapping[str, Contrast]
+def add_forest(
+    page: Page, evidence: Evidence, name: str, title: str, compared: Mapping[str, Contrast]
 ) -> None:
-    """The table and the figure of some contrasts, if there are any."""
+    """The figure of some contrasts, if there are any."""
     if compared:
-        page.table(effect_table(first, compared))
         page.figure(
             name,
             contrasts.forest(dict(compared), {}),
             title,
-            "The dot is the mean over seeds, the bar its 95% interval, and the ticks the seeds.",
+            f"The dot is the mean over seeds, the bar its {interval_name(evidence)}, and the ticks",
+            "the seeds. Intervals are not widened for the number of comparisons.",
         )

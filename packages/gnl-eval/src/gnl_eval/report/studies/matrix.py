@@ -8,9 +8,9 @@ from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import LABELS, Thresholds, change, change_text
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies import effects
-from gnl_eval.report.studies.effects import UNCLEAR, described, signals, verdict
+from gnl_eval.report.studies.effects import described, signals, verdict
 from gnl_eval.report.studies.factors import CELLS, FACTORS, Arms, Pass
-from gnl_eval.report.studies.words import compare, reading
+from gnl_eval.report.studies.words import TOO_SHORT, UNCLEAR, compare, is_too_short, reading
 
 _CHOICES = {
     "sharing": ("one for each parameter", "a shared representation"),
@@ -43,7 +43,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
         for factor in FACTORS
         for name, by_factor in main.items()
     }
-    page.text(effects.RULE, effects.seed_caution(labelled | places))
+    page.text(effects.rule(evidence), effects.seed_caution(labelled | places))
     page.bullets(problems)
 
     if main:
@@ -56,14 +56,17 @@ def add_findings(page: Page, evidence: Evidence) -> None:
         )
         page.bullets(_effect_sentence(factor, main) for factor in FACTORS)
         title = "The main effects, each against the tracer bullet's choice"
-        effects.add_effects(page, "main_effects", title, "choice, pass", labelled)
+        page.table(effects.effect_table("choice, pass", labelled))
+        effects.add_forest(page, evidence, "main_effects", title, labelled)
     if places:
         page.section("Location and scale")
         page.text(
             "The tracer bullet with its graph term on one parameter, on both, or on none",
             f"({arms.reference}). This goes by ablation: gates on different links don't compare.",
         )
-        effects.add_effects(page, "places", "What the graph term is worth by place", "", places)
+        page.table(effects.effect_table("", places))
+        title = "What the graph term is worth by place"
+        effects.add_forest(page, evidence, "places", title, places)
     _add_cells(page, evidence, arms)
 
 
@@ -100,8 +103,8 @@ def _place_answer(places: dict[str, Contrast], lone: str | None) -> list[str]:
         return [f"This can't be asked of the {lone} family, which has no scale.", *gains[:1]]
     if len(gains) < 2 or (between := places.get("scale against location")) is None:
         return ["There is no answer: that needs runs with the graph on each alone, and on none."]
-    if effects.is_too_short(between):
-        return [effects.TOO_SHORT]
+    if is_too_short(between):
+        return [TOO_SHORT]
     helped = [
         role for role, contrast in alone.items() if contrast and verdict(contrast) == "better"
     ]
@@ -131,15 +134,18 @@ def _sharing_answer(main: MainEffects, lone: str | None) -> list[str]:
     if not main:
         return ["There is no answer: that needs a seed that finished all eight cells."]
     sharing = {name: by_factor["sharing"] for name, by_factor in main.items()}
-    if any(map(effects.is_too_short, sharing.values())):
-        return [effects.TOO_SHORT]
+    if is_too_short(*sharing.values()):
+        return [TOO_SHORT]
     gains = [name for name, effect in sharing.items() if _is_meaningful_gain(effect)]
     verdicts = {verdict(effect) for effect in sharing.values()}
+    matched = sharing.get("parameter-matched")
     bar = f"{-_MEANINGFUL['nll']:g} in NLL or {percent(-_MEANINGFUL['crps'], 0)} in CRPS"
     if "parameter-matched" in gains:
         lead = "No: separate ones are meaningfully better, even with the same number of weights."
-    elif gains and len(sharing) > 1:
-        lead = "Yes, if it is as large: what separate ones gain comes mostly from their size."
+    elif gains and matched and _may_be_meaningful(matched):
+        lead = "It can't be told: separate ones are meaningfully better, but perhaps only by size."
+    elif gains and matched:
+        lead = f"Yes, if it is as large: separate ones then gain less than a meaningful {bar}."
     elif gains:
         lead = "No, though without a parameter-matched pass the gain may be that of size."
     elif any(_may_be_meaningful(effect) for effect in sharing.values()):

@@ -15,8 +15,9 @@ from gnl_eval.report.calibration import (
 from gnl_eval.report.page import Page
 from gnl_eval.report.readability import Readability
 from gnl_eval.report.studies import effects
-from gnl_eval.report.studies.effects import UNCLEAR, agreeing, described, verdict
-from gnl_eval.report.studies.words import change, compare
+from gnl_eval.report.studies.effects import agreeing, described, verdict
+from gnl_eval.report.studies.saved import first_run
+from gnl_eval.report.studies.words import TOO_SHORT, UNCLEAR, change, compare, is_too_short
 
 _WORTH, _BEYOND, _CAPACITY = "graph against none", "graph against own lags", "own lags against none"
 _COST = "graph against black box"
@@ -58,7 +59,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     page.answer(*_graph_answer(compared))
     page.text("How much interpretability is kept, and at what cost, against a black box?")
     page.answer(*_cost_answer(cost, arms), *(measures.sentences() if measures else ()))
-    page.text(effects.RULE, effects.seed_caution(compared))
+    page.text(effects.rule(evidence), effects.seed_caution(compared))
     page.bullets(problems)
 
     if worth := {name: contrast for name, contrast in compared.items() if name != _COST}:
@@ -68,9 +69,9 @@ def add_findings(page: Page, evidence: Evidence) -> None:
             "The arm called own lags has the same stream, fed each node's own past in place of its",
             "neighbours'. What it gains is the stream's capacity, not the graph.",
         )
-        effects.add_effects(
-            page, "graph", "The graph, and the capacity that comes with it", "", worth
-        )
+        page.table(effects.effect_table("", worth))
+        title = "The graph, and the capacity that comes with it"
+        effects.add_forest(page, evidence, "graph", title, worth)
         _add_calibration(page, worth)
     if cost or (measures and (measures.parameters or measures.surrogates)):
         page.section("What being readable costs")
@@ -101,15 +102,14 @@ def _roles(arms: dict[str, Any]) -> dict[str, str]:
 
 
 def _weights(evidence: Evidence, arm: str) -> str:
-    run = next(iter(evidence.runs[arm].values()))
-    return f"{run.document('fit')['parameters']:,}"
+    return f"{first_run(evidence, arm).document('fit')['parameters']:,}"
 
 
 def _graph_answer(compared: dict[str, Contrast]) -> list[str]:
     if (worth := compared.get(_WORTH)) is None:
         return ["There is no answer: that needs a seed that finished with and without the graph."]
-    if effects.is_too_short(worth):
-        return [effects.TOO_SHORT]
+    if is_too_short(worth):
+        return [TOO_SHORT]
     beyond, calibrated = compared.get(_BEYOND), calibration_reading(worth)
     lead = _CALIBRATED[calibrated]
     if calibrated == "better" and beyond and calibration_reading(beyond) != "better":
@@ -132,8 +132,8 @@ def _graph_answer(compared: dict[str, Contrast]) -> list[str]:
 def _cost_answer(cost: Contrast | None, arms: dict[str, str]) -> list[str]:
     if cost is None:
         return ["The cost is not known: that needs a seed that finished for both models."]
-    if effects.is_too_short(cost):
-        return [effects.TOO_SHORT]
+    if is_too_short(cost):
+        return [TOO_SHORT]
     gap = f"Against {arms['black box']}, {arms['graph']} is {described(cost)}."
     return [_COSTS[verdict(cost)], gap]
 

@@ -9,12 +9,20 @@ import polars as pl
 from gnl_eval.explain import damage, mixture
 from gnl_eval.explain.text import listing, percent
 from gnl_eval.gate.evidence import Contrast, Evidence
-from gnl_eval.report import contrasts
-from gnl_eval.report.damage import damage_curves, worst_levels
+from gnl_eval.report.damage import damage_curves, without_refitting
 from gnl_eval.report.page import Page
 from gnl_eval.report.sections.robustness import GATES_AT_PREDICTION
+from gnl_eval.report.studies.effects import add_forest
+from gnl_eval.report.studies.saved import extras, first_run
 from gnl_eval.report.studies.twins import twin
-from gnl_eval.report.studies.words import change, compare, main_score, reading
+from gnl_eval.report.studies.words import (
+    TOO_SHORT,
+    compare,
+    is_too_short,
+    main_score,
+    outcome,
+    reading,
+)
 from gnl_eval.runs.layout import SavedRun
 from gnl_eval.runs.record import fair_coverage
 
@@ -43,7 +51,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     if intact and evidence.runs[intact]:
         no_graph = _no_graph(evidence, intact, local)
         _add_refits(page, evidence, intact, damaged, no_graph)
-        _add_predictions(page, evidence.runs[intact], no_graph)
+        _add_predictions(page, extras(evidence, damage.ROBUSTNESS).get(intact, {}), no_graph)
     _add_edges(page, evidence, intact)
 
 
@@ -70,11 +78,14 @@ def _add_placebo(
         page.answer("The placebo test is incomplete.")
     else:
         page.answer(*_verdict(*compared.values()))
-        problems = _cautions(*(next(iter(evidence.runs[a].values())) for a in (intact, placebo)))
-    page.bullets([*(f"{n} is {reading(c)} ({change(c)})." for n, c in compared.items()), *problems])
+        real, shuffled = (first_run(evidence, arm) for arm in (intact, placebo))
+        problems = _cautions(real, shuffled, damaged[placebo]["level"])
+    page.bullets([*(f"{n} is {outcome(c)}." for n, c in compared.items()), *problems])
 
 
 def _verdict(real: Contrast, placebo: Contrast, gap: Contrast) -> list[str]:
+    if is_too_short(real):
+        return [TOO_SHORT]
     if reading(real) != "better":
         return ["There is no graph effect to shrink.", "The real graph is no clear gain over none."]
     name = main_score(real)
@@ -90,14 +101,14 @@ def _verdict(real: Contrast, placebo: Contrast, gap: Contrast) -> list[str]:
     return [lead, kept, rest if reading(placebo) == "better" else ""]
 
 
-def _cautions(intact: SavedRun, placebo: SavedRun) -> list[str]:
+def _cautions(intact: SavedRun, placebo: SavedRun, level: float) -> list[str]:
     """What could make the placebo no placebo."""
     real, shuffled = _given_edges(intact), _given_edges(placebo)
     if not len(real):
         return []
     common = len(real.join(shuffled, on=_ENDS)) / len(real)
     cautions = [f"The shuffled graph still has {percent(common, 0)} of the real edges."]
-    if common > 0.5:
+    if 1 - common < level / 2:  # Most of the edges that were to move could not.
         cautions[0] += " The graph is too dense for a shuffle to change much but its weights."
     if "learned" in placebo.table("edges")["kind"]:
         cautions.append(
@@ -150,13 +161,7 @@ def _add_refits(
         ]
         gates = "A gate is a size, not evidence: even useless neighbours leave it above zero."
         _add_curves(page, "refit", "Damage before the fit", pl.from_dicts(rows), no_graph, gates)
-        page.figure(
-            "differences",
-            contrasts.forest(compared, {}),
-            "Each damaged graph minus the real one",
-            "The dot is the mean over seeds, the bar its 95% block-bootstrap interval over time,",
-            "and the ticks the seeds. Intervals are not widened for the number of arms.",
-        )
+        add_forest(page, evidence, "differences", "Each damaged graph minus the real one", compared)
     page.bullets(problems)
 
 
@@ -170,18 +175,16 @@ def _refit_row(run: SavedRun) -> dict[str, Any]:
     }
 
 
-def _add_predictions(page: Page, runs: dict[int, SavedRun], no_graph: dict[str, float]) -> None:
-    tables = [
-        table.with_columns(seed=seed)
-        for seed, run in runs.items()
-        if (table := run.extra(damage.ROBUSTNESS)) is not None
-    ]
+def _add_predictions(
+    page: Page, tables: dict[int, pl.DataFrame], no_graph: dict[str, float]
+) -> None:
     if not tables:
         return
-    rows = pl.concat(tables, how="diagonal_relaxed")
+    seeds = (table.with_columns(seed=seed) for seed, table in tables.items())
+    rows = pl.concat(seeds, how="diagonal_relaxed")
     page.section("Damaged after the fit")
     page.text(
-        f"Without refitting, {listing(worst_levels(damage.changes(rows)))}.",
+        without_refitting(damage.changes(rows)),
         f"The model that was fitted to the real graph forecast the same {rows['n'][0]:,} test",
         "cells on each damaged one.",
         "Above the dashed line, a model with no graph does better." if no_graph else "",
@@ -206,27 +209,20 @@ def _add_curves(
 
 def _add_edges(page: Page, evidence: Evidence, intact: str | None) -> None:
     """The arms that learn a probability for each edge."""
-    learned = {
-        arm: tables
-        for arm, runs in evidence.runs.items()
-        if (
-            tables := [
-                t for r in runs.values() if (t := r.extra(mixture.EDGE_PROBABILITIES)) is not None
-            ]
-        )
-    }
+    learned = extras(evidence, mixture.EDGE_PROBABILITIES)
     if not learned:
         return
     page.section("A probability for each edge")
     real = next((_given_edges(run) for run in evidence.runs.get(intact or "", {}).values()), None)
-    for arm, tables in learned.items():
+    for arm, by_seed in learned.items():
+        tables = list(by_seed.values())
         # Choosing among edges is a way of weighing them, so learned weights are a fair rival.
         rivals = (twin(evidence, arm, _MODEL, stream=s) for s in ({}, {"learn_weights": True}))
         compared, problems = compare(evidence, {rival: (arm, rival) for rival in rivals if rival})
         page.subsection(arm)
         page.bullets(
             [
-                *(f"Against {n}, it is {reading(c)} ({change(c)})." for n, c in compared.items()),
+                *(f"Against {n}, it is {outcome(c)}." for n, c in compared.items()),
                 *problems,
                 f"{mixture.edge_reading(tables[0])} That is the first seed.",
                 *_agreement(tables),

@@ -10,7 +10,7 @@ from gnl_eval.errors import EvalError
 from gnl_eval.forecast import Forecast
 from gnl_eval.gate.evidence import Evidence
 from gnl_eval.priorities.outlook import Outlook
-from gnl_eval.runs.layout import SavedRun, read_run
+from gnl_eval.runs.layout import SavedRun
 from gnl_eval.scoring import LEVELS, score_by
 
 NAIVE = ("last_value", "seasonal_naive", "recent_median", "last_count", "seasonal_count")
@@ -53,7 +53,7 @@ class Trial:
         runs = [(arm, run) for arm in kept for run in evidence.runs[arm].values()]
         first = runs[0][1]
         smoothed = next((t for _, run in runs if (t := run.extra("smoothed")) is not None), None)
-        fit, outlook = first.document("fit"), outlook_of(first)
+        fit, outlook = first.document("fit"), Outlook.of_run(first)
         notes = [run.document("fit").get("notes", ()) for _, run in runs]
         fit["notes"] = [note for note in notes[0] if all(note in each for each in notes)]
         groups = dict(outlook.nodes.select("node", "group").rows()) if outlook else {}
@@ -85,11 +85,6 @@ class Trial:
         base = series.filter(arm=last).select("node", last_value_mae="mae")
         ratio = pl.when(pl.col("last_value_mae") > 0).then(pl.col("mae") / pl.col("last_value_mae"))
         return series.join(base, on="node", maintain_order="left").with_columns(ratio=ratio)
-
-
-def outlook_of(run: SavedRun) -> Outlook | None:
-    """A run's forecast past the end of its series."""
-    return Outlook.from_tables(read_run(run.path).tables)
 
 
 def _score(run: SavedRun, groups: dict[str, str], smoothed: pl.DataFrame | None) -> pl.DataFrame:

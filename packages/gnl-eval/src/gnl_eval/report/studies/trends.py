@@ -8,10 +8,11 @@ import polars as pl
 from gnl_eval.explain.text import Table, count, listing, number, percent
 from gnl_eval.files import spreadsheet_csv
 from gnl_eval.gate.evidence import Evidence
+from gnl_eval.priorities.outlook import Outlook
 from gnl_eval.report.page import Page
-from gnl_eval.report.priorities.fans import bands_of
+from gnl_eval.report.priorities.fans import shading
 from gnl_eval.report.studies import trend_figures
-from gnl_eval.report.studies.trend_scores import Trial, outlook_of
+from gnl_eval.report.studies.trend_scores import Trial
 from gnl_eval.report.studies.words import change, compare, reading
 
 _AIM = 0.05
@@ -228,10 +229,10 @@ def _add_production(page: Page, evidence: Evidence, arms: list[str]) -> None:
         return
     page.section("Production forecast")
     run = next((run for arm in arms for run in evidence.runs[arm].values()), None)
-    if run is None or (outlook := outlook_of(run)) is None:
+    if run is None or (outlook := Outlook.of_run(run)) is None:
         page.text(f"There is none: {listing(arms)} failed, or has only one horizon.")
         return
-    times, bands = outlook.steps["time"], bands_of(outlook)
+    times = outlook.steps["time"]
     page.text(
         f"runs/{run.path.name} was refitted on every row, and forecasts from",
         f"{outlook.facts['origin']} for {times[0]} to {times[-1]}. No reading can check it yet:",
@@ -243,6 +244,6 @@ def _add_production(page: Page, evidence: Evidence, arms: list[str]) -> None:
         "production",
         trend_figures.production_fans(outlook),
         "The series with the highest forecasts in each group",
-        f"The shading shows the {listing(bands)} intervals." if bands else "",
+        shading(outlook),
     )
     page.attachments["production_forecast.csv"] = spreadsheet_csv(outlook.forecast)

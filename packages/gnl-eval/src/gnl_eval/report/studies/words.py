@@ -4,6 +4,9 @@ from gnl_eval.errors import EvalError
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import LABELS, change_text, interval_text
 
+UNCLEAR = "not clearly different"
+TOO_SHORT = "There is no answer: the test part has too few times. Move --test-start earlier."
+
 
 def compare(
     evidence: Evidence, pairs: dict[str, tuple[str, str]]
@@ -34,7 +37,7 @@ def reading(contrast: Contrast, name: str | None = None) -> str:
     for sign, word in ((-1, "better"), (1, "worse")):
         if not difference.doubts(sign):
             return word
-    return "not clearly different"
+    return UNCLEAR
 
 
 def change(contrast: Contrast, name: str | None = None) -> str:
@@ -43,3 +46,24 @@ def change(contrast: Contrast, name: str | None = None) -> str:
     difference = contrast.scores[name]
     interval = f", 95% interval {interval_text(name, difference)}" if difference.interval else ""
     return f"{LABELS[name]} {change_text(name, difference)}{interval}"
+
+
+def outcome(contrast: Contrast, name: str | None = None) -> str:
+    """The reading, with the change in brackets."""
+    return f"{reading(contrast, name)} ({change(contrast, name)})"
+
+
+def than(word: str) -> str:
+    """A reading with the preposition that it takes."""
+    return f"{word} {'from' if word == UNCLEAR else 'than'}"
+
+
+def is_too_short(*contrasts: Contrast) -> bool:
+    """Whether the test part has too few times for an interval, so that nothing can be clear."""
+    return any(contrast.scores["mae"].interval is None for contrast in contrasts)
+
+
+def interval_name(evidence: Evidence) -> str:
+    """What the intervals of this study's contrasts are."""
+    kind = "t interval over nodes" if evidence.by_node else "block-bootstrap interval over time"
+    return f"95% {kind}"
