@@ -6,7 +6,7 @@ from gnl_data.config.data import DataConfig
 from gnl_data.dataset import load_dataset
 from gnl_data.errors import DataError
 from gnl_data.groups import Member, groups_of, log_scales
-from gnl_data.links import read_links
+from gnl_data.screening.links import read_links
 from gnl_data.timeline import Timeline
 
 NODES = ("RMD_a_NoP", "RMD_a_NoM", "RMD_b c_NoM", "PT_x_NoM", "PT_y_NoM", "other")

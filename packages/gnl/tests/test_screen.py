@@ -135,3 +135,19 @@ def test_the_audit_only_proposes(cli, given, requests, tmp_path):
         given.series, rules=given.out / "proposed_rules.yaml", output=tmp_path / "second"
     )
     assert accepted.report["altered_cells"] == 144 + 12 and accepted.report["forbidden"]
+
+
+def test_data_without_a_series_file_are_refused_before_any_audit(requests, tmp_path, monkeypatch):
+    monkeypatch.setenv("GNL_DATA_DIR", str(tmp_path))
+    (tmp_path / "taxi-green").mkdir()
+    hours = pl.datetime_range(pl.date(2023, 1, 1), pl.date(2023, 1, 31), "1h", eager=True)
+    trips = pl.DataFrame({"time": hours, "origin": "a", "destination": "b"})
+    trips.write_parquet(tmp_path / "taxi-green" / "trips.parquet")
+    pl.DataFrame({"node": list("abc"), "y": [1, 5, 2]}).write_csv(tmp_path / "nodes.csv")
+    for options, reason in (
+        ({"data": "taxi-green"}, "taxi-green is counted from trips"),
+        ({"series": tmp_path / "nodes.csv"}, "this table has a row a node"),
+    ):
+        with pytest.raises(DataError, match=reason):
+            gnl.screen(output=tmp_path / "out", audit=True, cache=False, **options)
+    assert not requests and not (tmp_path / "out").exists()

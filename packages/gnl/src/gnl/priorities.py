@@ -11,7 +11,7 @@ import polars as pl
 from gnl_data.config.derived import DerivedGraph
 from gnl_data.errors import DataError, listing
 from gnl_data.groups import NEED_PREFIX, RESPONSE_PREFIX, Groups, groups_of, signed_log1p
-from gnl_data.links import read_links
+from gnl_data.screening.links import read_links
 from gnl_data.task.lagged import Span, lagged_links, pairs_tested
 from gnl_data.timeline import Timeline
 from gnl_eval.errors import EvalError

@@ -14,7 +14,7 @@ from gnl_data.errors import DataError
 from gnl_data.readers.inputs import ROLES
 from gnl_data.screening.apply import apply_rules
 from gnl_data.screening.changes import altered_ranges, removed_edges
-from gnl_data.screening.copy import write_copy
+from gnl_data.screening.copy import check_copyable, write_copy
 from gnl_data.screening.duplicates import near_duplicates
 from gnl_data.screening.rules import Forbid, Rules
 from gnl_eval.files import write_json
@@ -69,6 +69,7 @@ def screen(
     settings, folder = resolve_run(config, options | {"series": series}), Path(output)
     check_target(folder, SCREENING, (CONFIG, REPORT), force)
     raw = read_dataset(settings)
+    check_copyable(raw)
     _protect_inputs(folder, [config, settings.rules, *(getattr(raw.config, r) for r in ROLES)])
     screened = apply_rules(raw, settings.rules) if settings.rules else raw
     rules = Rules.model_validate(screened.rules or {})

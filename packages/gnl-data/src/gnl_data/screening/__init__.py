@@ -1,1 +1,1 @@
-"""Screening: rules that drop series, void readings and keep pairs apart; and near-duplicates."""
+"""Screening: rules for series, readings and pairs; lists of plausible pairs; near-duplicates."""

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gnl_data.dataset import Dataset
+from gnl_data.errors import DataError
 from gnl_data.grid import rows_on
 from gnl_data.readers.covariates import spelled_as
 from gnl_data.readers.inputs import Inputs
@@ -14,6 +15,21 @@ from gnl_data.readers.numbers import blank_missing
 from gnl_data.readers.series import read_series
 from gnl_data.screening.apply import invalid_cells
 from gnl_data.screening.rules import Rules
+from gnl_data.task.folds import is_node_table
+
+
+def check_copyable(dataset: Dataset) -> None:
+    """Refuse data that `write_copy` has no series file to copy from."""
+    if is_node_table(dataset.panel):
+        raise DataError(
+            "Only a series in time can be screened, and this table has a row a node. "
+            "Give --rules to the fit instead."
+        )
+    if dataset.config.series is None:
+        raise DataError(
+            f"{dataset.config.name} is counted from trips, so it has no series file to copy. "
+            "Write one with `gnl data trips`, or give --rules to the fit instead."
+        )
 
 
 def write_copy(dataset: Dataset, rules: Rules, folder: Path) -> dict[str, Any]:
