@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gnl_adapters.errors import AdapterError
+from gnl_data.extras import missing_extra
 
 _CONNECT_SECONDS = 10
 
@@ -16,9 +17,7 @@ def cluster(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ModuleNotFoundError:
-        raise AdapterError(
-            '--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"'
-        ) from None
+        raise AdapterError(missing_extra("--scheduler", "cluster")) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

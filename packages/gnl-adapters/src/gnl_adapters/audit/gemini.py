@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from gnl_adapters.errors import AdapterError
+from gnl_data.extras import missing_extra
 
 _KEY_VARIABLES = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 _TIMEOUT_MS = 180_000
@@ -25,9 +26,7 @@ class Gemini:
         try:
             from google import genai
         except ImportError:
-            raise AdapterError(
-                'The audit needs google-genai. Run `pip install ".[audit]"` in the checkout.'
-            ) from None
+            raise AdapterError(missing_extra("--audit", "audit")) from None
         keys = (os.environ.get(name, "").strip() for name in _KEY_VARIABLES)
         self._key = next(filter(None, keys), "")
         # Anything else would come back in an error with escapes that `hide` cannot recognise.

@@ -11,7 +11,10 @@ from gnl_adapters.r.process import workspace
 
 Package = Literal["gamlss", "bamlss"]
 
-_MEND = "Run scripts/install-r in gnl's checkout, or set GNL_RSCRIPT to an Rscript that has it."
+_MEND = (
+    "Run scripts/install-r in a checkout of gnl, install the package in your own R, or set "
+    "GNL_RSCRIPT to an Rscript that has it."
+)
 _CHECK_SECONDS = 120
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gnl_data.config.model import ModelConfig
+from gnl_data.extras import missing_extra
 from gnl_data.graph import Graph
 from gnl_data.panel import Panel
 from gnl_data.task.preparation import prepare, rates
@@ -178,9 +179,7 @@ def _lightgbm() -> ModuleType:
     try:
         import lightgbm
     except ImportError:
-        raise ModelError(
-            'The model lightgbm needs an extra. In the checkout, run: pip install ".[lightgbm]"'
-        ) from None
+        raise ModelError(missing_extra("The model lightgbm", "lightgbm")) from None
     return lightgbm
 
 
