@@ -77,8 +77,15 @@ def test_an_address_where_no_scheduler_listens_is_named(cli, files, tmp_path, mo
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
-        arguments = [*files.flags, "--scheduler", address, "--output", tmp_path]
+        arguments = [*files.flags, "--scheduler", address, "--output", tmp_path / "probe"]
         assert (
             f"No Dask scheduler answers at {address}"
             in cli("probe", "run", *arguments, status=2).err
         )
+    assert not (tmp_path / "probe").exists()
+
+
+def test_without_dask_the_message_says_how_to_get_it(cli, files, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    arguments = [*files.flags, "--scheduler", "unused", "--output", tmp_path / "probe"]
+    assert "pip install distributed" in cli("probe", "run", *arguments, status=2).err

@@ -3,7 +3,7 @@ import shutil
 import polars as pl
 import pytest
 
-from gnl.diffusion import run_diffusion
+import gnl
 from gnl.settings import shipped_configs
 from gnl_data.config.diffusion import DiffusionConfig
 from gnl_data.config.load import read_yaml
@@ -30,13 +30,14 @@ def test_a_small_study_answers_and_its_report_can_be_rebuilt(cli, tmp_path):
     cli("report", folder)
     assert (folder / "report/report.md").read_text() == report
     with pytest.raises(EvalError, match="--force"):
-        run_diffusion(DiffusionConfig(), folder)
+        gnl.run_study("diffusion", folder)
 
 
 def test_a_study_too_small_to_answer_says_so(tmp_path):
-    config = DiffusionConfig(steps=24, folds=3, epochs=1, models=["gcn", "mlp"], tuning=True)
-    report = run_diffusion(config, tmp_path / "out", seeds=1).with_suffix(".md").read_text()
-    for words in ("Undecided", "no check on itself", "With one replicate", "same 4 settings"):
+    config = {"kind": "diffusion", "steps": 24, "folds": 3, "epochs": 1}
+    config |= {"models": ["gcn", "mlp"], "tuning": True}
+    report = gnl.run_study(config, tmp_path / "out", seeds=1).with_suffix(".md").read_text()
+    for words in ("Undecided", "has no check", "With one replicate", "same 4 settings"):
         assert words in report
 
 

@@ -1,9 +1,10 @@
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 
 import polars as pl
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import gnl
 from gnl import api, study
 from gnl.jobs import Job, check_data, run_job
+from gnl.processes import processes
 from gnl.settings import resolve_run
 from gnl_data import DataError
 from gnl_eval.errors import EvalError
@@ -126,6 +128,40 @@ def test_a_killed_local_worker_costs_no_fit(files, tmp_path):
     contract = {"name": "naive", "arms": {"last_value": {"model": {"name": "last_value"}}}}
     gnl.run_study(contract, tmp_path, seeds=5, jobs=1, series=files.series, progress=kill_once)
     assert pl.read_csv(tmp_path / "results.csv")["status"].to_list() == ["finished"] * 5
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="A named pipe holds the job back.")
+def test_a_death_spares_the_job_of_another_worker(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with processes(2) as pool:
+        held = pool.submit(pipe.read_text)
+        with pipe.open("w") as opened:  # It opens once the job has begun.
+            assert isinstance(pool.submit(int, "x").exception(), ValueError)
+            assert isinstance(pool.submit(os._exit, 1).exception(), BrokenExecutor)
+            assert isinstance(pool.submit(int).exception(), BrokenExecutor)
+            opened.write("finished")
+        assert held.result() == "finished"
+    assert not multiprocessing.active_children()
+
+
+def test_more_seeds_do_not_hide_that_the_file_of_one_arm_changed(files, tmp_path, inline):
+    files.frame.write_csv(copy := tmp_path / "copy.csv")
+    base = {"data": {"series": str(files.series)}, "model": {"name": "last_value"}}
+    arms = {"first": {}, "copy": {"data": {"series": str(copy)}}}
+    contract = {"name": "naive", "base": base, "arms": arms}
+    gnl.run_study(contract, tmp_path / "study", seeds=1)
+    files.frame.tail(-50).write_csv(copy)
+    with pytest.raises(EvalError, match=r"data\.copy\.series"):
+        gnl.run_study(contract, tmp_path / "study", seeds=2)
+
+
+def test_a_study_too_refuses_to_calibrate_on_nodes_that_it_tests(tmp_path):
+    table = pl.DataFrame({"node": [f"n{j}" for j in range(60)], "value": range(1, 61)})
+    table.write_csv(path := tmp_path / "table.csv")
+    contract = {"name": "table", "arms": {"namlss": {"model": {"name": "namlss"}}}}
+    data = {"series": path, "value_column": "value", "horizon": 0}
+    with pytest.raises(DataError, match="Leave --calibrate out"):
+        gnl.run_study(contract, tmp_path / "study", calibrate=True, **data)
 
 
 def test_a_replication_needs_a_passed_probe_of_other_data(files, tmp_path, inline):

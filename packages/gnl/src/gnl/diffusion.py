@@ -6,7 +6,6 @@ import polars as pl
 
 from gnl.environment import describe_environment
 from gnl_data.config.diffusion import DiffusionConfig
-from gnl_data.config.load import validate
 from gnl_eval.files import write_json, write_table
 from gnl_eval.report.diffusion import DIFFUSION, diffusion_page
 from gnl_eval.runs.layout import CONFIG, REPORT, REPORT_FILES
@@ -24,13 +23,10 @@ def run_diffusion(
     config: DiffusionConfig,
     output: str | Path,
     *,
-    seeds: int | None = None,
     force: bool = False,
     progress: Progress = silent,
 ) -> Path:
-    """Train every model on every fold, `seeds` times. Returns the report's page."""
-    if seeds is not None:
-        config = validate(DiffusionConfig, config.model_dump() | {"replicates": seeds}, "--seeds")
+    """Train every model on every fold. Returns the report's page."""
     folder = Path(output)
     check_target(folder, DIFFUSION, (_RESULTS, _ENVIRONMENT, *REPORT_FILES), force, _SPARE)
     environment = describe_environment(config.device, {})

@@ -71,6 +71,7 @@ def _load(config: RunConfig, digests: tuple[str, ...] = ()) -> tuple[Dataset, Ta
         data=config.data,
         task=config.task,
         rules=config.rules,
+        calibration=config.calibration,
         model=ModelConfig(
             name=model.name if MODELS[model.name].counts else "namlss",
             family=model.family,

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from concurrent.futures import BrokenExecutor, Executor, as_completed
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,9 @@ from gnl_adapters.cluster import cluster
 from gnl_data.config.named import data_folder
 from gnl_data.config.run import RunConfig
 from gnl_data.errors import DataError
-from gnl_eval.runs.bundle import seeds_of
+from gnl_eval.runs.bundle import run_name, seeds_of
 from gnl_eval.runs.folder import write_run
-from gnl_eval.runs.study import open_study, run_name
+from gnl_eval.runs.study import open_study
 from gnl_models.base import Progress, silent
 from gnl_models.errors import ModelError
 
@@ -53,7 +53,11 @@ def run_study(
     first = next(iter(arms.values()))
     if (needed := contract.get("after")) or after:
         contract["replicates"] = prerequisite(after, needed, first, digests)
-    with open_study(output, contract, digests, force, _with_defaults) as study:
+    with (
+        # First, so that a wrong address leaves no folder, and costs no study that `force` replaces.
+        cluster(scheduler) if scheduler else nullcontext() as remote,
+        open_study(output, contract, digests, force, _with_defaults) as study,
+    ):
         every = {
             run_name(arm, seed): Job(_seeded(settings, seed), digests, str(data_folder("")))
             for seed in contract["seeds"]
@@ -63,7 +67,8 @@ def run_study(
         pending = {name: job for name, job in every.items() if not study.is_done(name)}
         done = len(every) - len(pending)
         progress("Fits", done, len(every))
-        with closing(_outcomes(pending, jobs, scheduler)) as outcomes:
+        outcomes = _on_cluster(pending, remote) if remote else _locally(pending, jobs)
+        with closing(outcomes):
             for name, outcome in outcomes:
                 if isinstance(outcome, str):
                     study.record_failure(name, outcome)
@@ -87,18 +92,17 @@ def _seeded(config: RunConfig, seed: int) -> RunConfig:
     return with_absolute_paths(config.model_copy(update={"training": training}))
 
 
-def _outcomes(
-    pending: dict[str, Job], jobs: int | None, scheduler: str | None
-) -> Generator[Outcome, None, None]:
+def _on_cluster(pending: dict[str, Job], pool: Executor) -> Generator[Outcome, None, None]:
+    """Each job's outcome as it comes. The scheduler has tried the lost ones on other workers."""
+    lost = yield from _run(pool, pending)
+    yield from ((name, _DIED) for name in lost)
+
+
+def _locally(pending: dict[str, Job], jobs: int | None) -> Generator[Outcome, None, None]:
     """Each job's outcome as it comes. One that kills its worker is the only one to fail."""
-    if not pending:
-        return
-    with cluster(scheduler) if scheduler else processes(jobs) as pool:
+    with processes(jobs) as pool:
         lost = yield from _run(pool, pending)
-    if scheduler:  # It has already tried them on other workers.
-        yield from ((name, _DIED) for name in lost)
-        return
-    # A death takes the whole pool along, so go on one at a time, which also needs less memory.
+    # After a death, go on one at a time. That needs less memory, and shows which job is to blame.
     while lost:
         with processes(1) as pool:
             _check_start(pool)
@@ -109,10 +113,7 @@ def _outcomes(
 
 def _run(pool: Executor, jobs: dict[str, Job]) -> Generator[Outcome, None, list[str]]:
     """Yield outcomes, and return the names of the jobs lost with their workers, in order."""
-    lost, futures = dict(jobs), {}
-    with suppress(BrokenExecutor):
-        for name, job in jobs.items():
-            futures[pool.submit(run_job, job)] = name
+    lost, futures = dict(jobs), {pool.submit(run_job, job): name for name, job in jobs.items()}
     for future in as_completed(futures):
         name = futures.pop(future)  # A run is large, so hold none longer than needed.
         if not isinstance(future.exception(), BrokenExecutor):

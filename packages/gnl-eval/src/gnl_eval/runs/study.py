@@ -68,8 +68,7 @@ def open_study(
             is_fixed = saved.contract.get("gate") or contract.get("gate")
             if kept and not is_fixed and saved.contract["name"] == contract["name"]:
                 changes = []
-                shared = {role: saved.digests.get(role, digest) for role, digest in digests.items()}
-                if shared == digests:
+                if _has_same_data(saved.digests, digests, kept):
                     _amend(saved, contract, digests, kept)
                     saved = Bundle.open(path)
         if changes := changes + _changes(saved.digests, digests, "data."):
@@ -81,6 +80,15 @@ def open_study(
             for name in run_names(contract):
                 (path / failure_file(name)).unlink(missing_ok=True)
         yield Study(path, saved.contract, saved.recorded_hash, saved.digests)
+
+
+def _has_same_data(old: dict[str, str], new: dict[str, str], arms: list[str]) -> bool:
+    """A digest goes by its role, or by `arm.role` where an arm's differs from the first arm's."""
+    return all(
+        old.get(name, old[role]) == new.get(name, new[role])
+        for role in old.keys() & new.keys()
+        for name in (role, *(f"{arm}.{role}" for arm in arms))
+    )
 
 
 def _start(path: Path, contract: Json, digests: dict[str, str], force: bool) -> None:
