@@ -196,3 +196,12 @@ def test_the_recent_median_skips_gaps_and_outlives_them(fit, panel_of):
     expected = [np.nanmedian(values[origin - 5 : origin + 1, 0]) for origin in range(78, 98)]
     np.testing.assert_allclose(found[:, 0], expected)
     assert found[12, 1] == values[79, 1]
+
+
+@pytest.mark.parametrize("name", ["lstm", "br_mtgnn"])
+def test_a_node_without_a_training_reading_is_forecast_at_the_others_size(fit, panel_of, name):
+    values = 50 + noise(160, 6)
+    values[:140, 2] = values[:, 1] = np.nan
+    result = fit(panel_of(values), name=name, steps=8, sequence={"passes": 0})
+    assert (result.test.table["mean"] - 50).abs().max() < 8
+    assert "2 nodes, such as 'n1', had no training reading" in result.facts["notes"][0]

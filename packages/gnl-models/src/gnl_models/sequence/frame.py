@@ -48,10 +48,12 @@ class Frame:
 
     @classmethod
     def fit(cls, task: Task, config: SequenceConfig) -> "Frame":
-        """Take every constant from the training rows."""
+        """Take every constant from the training rows. A node with none there gets a usual peak."""
         training = task.training
         values, logs = training.values, not (training.values < 0).any()
         peak = log_scales(values) if logs else np.fmax.reduce(np.abs(values), axis=0, initial=1)
+        if (unseen := np.isnan(values).all(axis=0)).any():
+            peak[unseen] = np.median(peak[~unseen])
         scaled = (signed_log1p(values) if logs else values) / peak
         levels = Scaler.fit(scaled)
         lag = min(config.window, len(scaled) - 1)

@@ -70,7 +70,7 @@ class SequenceModel(Model):
         build = partial(cls._network, frame, graph, len(task.horizons))
         members, facts = train_members(build, lessons, plan, budget, device)
         facts["loss"] = "smooth L1" + ", with penalties on the change" * cls.residual
-        facts["notes"] = list(_unread(task, frame))
+        facts["notes"] = list(_notes(task, frame))
         model = cls(task.horizons, frame, graph, members, plan.training.seed, facts=facts)
         if config.passes:
             plan.progress("Calibrating", 0, 1)
@@ -241,8 +241,14 @@ class Transformer(SequenceModel):
         return TransformerEncoder(frame.channels, frame.config.window)
 
 
-def _unread(task: Task, frame: Frame) -> Iterator[str]:
-    covariates = task.panel.covariates
+def _notes(task: Task, frame: Frame) -> Iterator[str]:
+    covariates, unseen = task.panel.covariates, np.isnan(task.original.training.values).all(axis=0)
+    if unseen.any():
+        first, size = task.panel.nodes[unseen.argmax()], count(int(unseen.sum()), "node")
+        yield (
+            f"{size}, such as {first!r}, had no training reading to scale by, and got the others' "
+            "median peak. A series of another size may be forecast badly."
+        )
     if unread := [name for name in covariates if name not in frame.covariates]:
         yield f"This model reads only numeric covariates with a past, so not {listing(unread)}."
     if ahead := [name for name in frame.covariates if covariates[name].known_ahead]:
