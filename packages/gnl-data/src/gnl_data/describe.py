@@ -99,7 +99,10 @@ def format_description(description: dict[str, Any]) -> str:
         ),
         ("Missing", f"{missing['rate']:.2%} of readings"),
     ]
-    if missing["rate"]:
+    timed = description["rows"] > 1
+    if not timed:
+        lines[:2] = [("Table", "{nodes:,} nodes, with no time axis".format(**description))]
+    if missing["rate"] and timed:
         lines.append(("", "worst node {worst_node!r}, {worst_node_rate:.2%}".format(**missing)))
     if missing["empty_rows"]:
         outage = "{empty_rows:,} times without any reading, at most {longest_outage:,} in a row"
@@ -107,7 +110,7 @@ def format_description(description: dict[str, Any]) -> str:
     spread = "min {min:.4g}, median {median:.4g}, max {max:.4g}; mean {mean:.4g}, sd {std:.4g}"
     kind = "whole numbers" if values["whole_numbers"] else "continuous"
     lines += [("Values", spread.format(**values)), ("", f"{kind}, {values['zero_rate']:.2%} zeros")]
-    if values["constant_nodes"]:
+    if values["constant_nodes"] and timed:
         lines.append(("", f"constant: {listing(values['constant_nodes'])}"))
     for name, covariate in description["covariates"].items():
         lines.append(("Covariate", f"{name!r}: {_format_covariate(covariate)}"))

@@ -74,11 +74,16 @@ def format_comparison(result: Mapping[str, Any], a: str, b: str) -> str:
         rows.append(
             [_LOSSES[name], loss["a"], loss["b"], loss["mean"], interval, *numbers, verdict]
         )
-    notes = [
-        "The interval (block bootstrap) and DM (Diebold-Mariano) allow for autocorrelation; "
-        "the t-test does not.",
-        *result["notes"],
-    ]
+    notes, compared = list(result["notes"]), f"{result['n']:,} nodes"
+    if result["times"] is None:
+        rows = [row[:5] + row[6:] for row in rows]  # Nodes have no order, and so no DM test.
+    else:
+        compared = f"{result['n']:,} cells at {result['times']:,} times"
+        notes.insert(
+            0,
+            "The interval (block bootstrap) and DM (Diebold-Mariano) allow for autocorrelation; "
+            "the t-test does not.",
+        )
     if result["crps_estimator"]:
         notes.append(f"The CRPS of samples uses the {result['crps_estimator']} estimator.")
     for side, alone in result["unmatched"].items():
@@ -86,7 +91,7 @@ def format_comparison(result: Mapping[str, Any], a: str, b: str) -> str:
             more = ["..."] if alone["count"] > len(alone["cells"]) else []
             lines = [f"Left out {alone['count']:,} that only {side.upper()} has:", *alone["cells"]]
             notes.append("\n  ".join([*lines, *more]))
-    head = f"A: {a}\nB: {b}\nCompared on {result['n']:,} cells at {result['times']:,} times."
+    head = f"A: {a}\nB: {b}\nCompared on {compared}."
     return "\n\n".join([head, _table(rows), "\n".join(notes)])
 
 

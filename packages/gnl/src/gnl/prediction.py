@@ -8,7 +8,6 @@ import polars as pl
 
 from gnl_data.errors import DataError, suggestion
 from gnl_data.panel import Panel
-from gnl_data.task.folds import is_node_table
 from gnl_data.task.preparation import exposure_at
 from gnl_eval.families import FAMILIES
 from gnl_eval.forecast import Forecast
@@ -24,7 +23,7 @@ def predict(model: Model, panel: Panel, since: str | int | date | None, terms: b
     """Forecast from the last row, or from each row since a time.
 
     Adds the column `origin`, and for counts with an exposure `exposure` and `rate`. At horizon 0
-    every row is forecast, and a node table's forecast has neither `time` nor `origin`.
+    every row is forecast.
     """
     timeline = panel.timeline
     if timeline.length < model.min_rows:
@@ -35,8 +34,6 @@ def predict(model: Model, panel: Panel, since: str | int | date | None, terms: b
     origins = {h: np.array([timeline.length - 1]) for h in model.horizons}
     if model.horizons == (0,):
         origins = {0: np.arange(timeline.length)}
-    if since is not None and is_node_table(panel):
-        raise DataError("A node table has no times to replay. Leave --from out.")
     if since is not None:
         origins = _replayed(model, panel, since)
     forecast = _checked_forecast(model, panel, origins)
@@ -47,7 +44,7 @@ def predict(model: Model, panel: Panel, since: str | int | date | None, terms: b
     table = forecast.table.insert_column(0, timeline.at(rows).alias("origin"))
     if terms:
         table = table.hstack(_term_columns(_additive(model), panel, origins))
-    return Forecast(table.drop(["origin", "time"] if is_node_table(panel) else []), forecast.kind)
+    return Forecast(table, forecast.kind)
 
 
 def explain(
@@ -58,7 +55,10 @@ def explain(
     time: str | int | date | None,
     horizon: int | None,
 ) -> dict[str, Any]:
-    """One cell's forecast in parts. `first` is the earliest row that can be an origin."""
+    """One cell's forecast in parts. `first` is the earliest row that can be an origin.
+
+    Only a node table, which has one row, takes no `time`.
+    """
     from gnl_eval.explain.cell import explain_cell  # Forecasting alone does without it.
 
     additive, timeline = _additive(model), panel.timeline
@@ -69,10 +69,6 @@ def explain(
         )
     if node not in panel.nodes:
         raise DataError(f"The run has no node {node!r}. {suggestion(node, panel.nodes)}")
-    if is_node_table(panel) and time is not None:
-        raise DataError("The run is of a node table, which has no times. Leave --time out.")
-    if not is_node_table(panel) and time is None:
-        raise DataError("Give the target time of the forecast to explain with --time.")
     origin = 0 if time is None else timeline.row(time, "exact") - horizon
     column = panel.nodes.index(node)
     if not first <= origin < timeline.length:

@@ -115,7 +115,12 @@ class Run:
         of a node table, `series` is such a table, by default that of the fit.
         """
         panel = self._read(series, covariates, exposure, future)
-        return prediction.predict(self.model, panel, since, terms)
+        if not self.is_of_node_table:
+            return prediction.predict(self.model, panel, since, terms)
+        if since is not None:
+            raise DataError("A node table has no times to replay. Leave --from out.")
+        forecast = prediction.predict(self.model, panel, None, terms)
+        return Forecast(forecast.table.drop("origin", "time"), forecast.kind)
 
     def quantiles(self, forecast: Forecast, levels: Iterable[float]) -> Forecast:
         """A forecast of this run's as quantiles: the conformal ones, if it was fitted with them."""
@@ -144,6 +149,10 @@ class Run:
         Without `series`, the time must lie in the validation or test part, or just past its end.
         The run of a node table takes no time.
         """
+        if self.is_of_node_table and time is not None:
+            raise DataError("The run is of a node table, which has no times. Leave --time out.")
+        if not self.is_of_node_table and time is None:
+            raise DataError("Give the target time of the forecast to explain with --time.")
         if series is None:
             if any(each is not None for each in (covariates, exposure, future)):
                 raise DataError(

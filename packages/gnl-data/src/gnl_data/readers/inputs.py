@@ -88,6 +88,8 @@ class Inputs:
 
     def table(self, role: str, source: Any = None) -> Table:
         """Open the role's table, or `source` in its place."""
+        if source is None and role in self.tables:
+            return self.tables[role]
         table = open_table(self.source(role) if source is None else source, role)
         table.decimal, table.day_first = self.config.decimal, self.config.day_first
         self.tables[role] = table

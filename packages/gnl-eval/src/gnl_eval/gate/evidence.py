@@ -118,6 +118,11 @@ class Evidence:
         runs = (run for seeds in self.runs.values() for run in seeds.values())
         return (first := next(runs, None)) is not None and "folds" in first.document("fit")
 
+    @property
+    def interval_name(self) -> str:
+        """What kind of interval a difference has."""
+        return "t interval over nodes" if self.by_node else "block-bootstrap interval over time"
+
     def check_cells(self, arms: list[str]) -> None:
         """Refuse arms that were not scored on the same cells with the same observations."""
         keys = [(arm, seed) for arm in arms for seed in self.runs[arm]]

@@ -34,7 +34,7 @@ def add_verdict(page: Page, evidence: Evidence, limits: Thresholds) -> None:
         page.text(calibration_sentence(verdict.contrast))
     page.text(f"Next: {verdict.next_step}")
     if verdict.findings:
-        _add_gate(page, verdict)
+        _add_gate(page, verdict, evidence.interval_name)
         _add_diagnosis(page, verdict.contrast)
 
 
@@ -43,7 +43,7 @@ def add_refusal(page: Page, refusal: EvalError) -> None:
     page.answer("No verdict: the gate refuses to judge this study.", str(refusal))
 
 
-def _add_gate(page: Page, verdict: Verdict) -> None:
+def _add_gate(page: Page, verdict: Verdict, interval: str) -> None:
     limits, contrast = verdict.thresholds, verdict.contrast
     page.section("The gate")
     page.text(
@@ -53,8 +53,7 @@ def _add_gate(page: Page, verdict: Verdict) -> None:
         f"{limits.crps_meaningful * 100:g}% in CRPS.",
         f"It is clear from {limits.nll_clear:g} or {limits.crps_clear * 100:g}%, if all seeds "
         "but one",
-        "agree and the block-bootstrap interval over time excludes zero. A pass needs one "
-        "clear gain,",
+        f"agree and the {interval} excludes zero. A pass needs one clear gain,",
         "the other score not clearly worse, and no serious degradation:",
         f"{limits.calibration_degradation:+g} in calibration, or "
         f"{limits.point_degradation * 100:+g}% in MAE or RMSE.",
@@ -79,7 +78,8 @@ def _add_diagnosis(page: Page, contrast: Contrast) -> None:
     page.figure(
         "diagnosis",
         contrasts.breakdown_panels(contrast.breakdown),
-        "The change in NLL by node, time of day and missingness",
+        "The change in NLL by node"
+        + (", time of day and missingness" if "input_age" in contrast.breakdown else ""),
         "Blue is where the candidate is better. Small groups are noisy.",
     )
     for by in ("node", "input_age"):
