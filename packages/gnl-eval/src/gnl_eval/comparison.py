@@ -1,16 +1,14 @@
 """Two models' forecasts of the same cells, compared with paired uncertainty."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import special
 
 from gnl_eval.columns import KEYS, comparable, describe_cell, quantile_columns
 from gnl_eval.errors import EvalError
 from gnl_eval.forecast import Forecast
-from gnl_eval.paired import PairedTest, paired_test
+from gnl_eval.paired import paired_test, t_test
 from gnl_eval.scoring import cell_losses, likelihood_kinds
 
 LOSSES = ("nll", "crps", "wis", "absolute_error", "squared_error")
@@ -68,7 +66,7 @@ def compare(
             continue
         differences = np.bincount(time, ours - theirs) / counts
         if by_node:
-            test = node_test(differences, level)
+            test = t_test(differences, level)
         else:
             test = paired_test(differences, counts, horizon, level, seed=seed)
         losses[name] = {"a": float(ours.mean()), "b": float(theirs.mean()), **test.to_json()}
@@ -84,19 +82,6 @@ def compare(
         "wis_levels": levels,
         "notes": notes,
     }
-
-
-def node_test(differences: np.ndarray, level: float = 0.95) -> PairedTest:
-    """The paired t-test of a difference for each node. Nodes have no order to draw blocks in."""
-    test = paired_test(differences, level=level, replicates=1)
-    test = replace(test, block=None, long_run_variance=None, dm=None, dm_df=None, dm_p=None)
-    if test.t is None:
-        return test
-    error = differences.std(ddof=1) / np.sqrt(test.n)
-    margin = float(special.stdtrit(test.n - 1, (1 + test.level) / 2) * error)
-    side = "lower" if test.mean < 0 else "higher"
-    verdict = side if abs(test.mean) > margin else "not distinguishable"
-    return replace(test, interval=(test.mean - margin, test.mean + margin), verdict=verdict)
 
 
 def _match(a: Forecast, b: Forecast) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -197,7 +197,9 @@ def test_a_test_part_too_short_for_an_interval_gives_no_answer(study):
 
 def test_a_plain_study_does_not_take_a_short_test_part_for_a_no(study):
     arms = {"none": (settings("namlss"), 0), "graph": (settings(), -0.5)}
-    assert "**There is no answer: the test part" in report_of(study("study", arms, times=3))
+    report = report_of(study("study", arms, times=3))
+    assert "**There is no answer: the test part" in report
+    assert "With one seed" in report
 
 
 def test_a_gain_that_matching_may_keep_is_not_put_down_to_size():

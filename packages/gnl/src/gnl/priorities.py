@@ -126,7 +126,9 @@ def _production_run(path: Path) -> Path:
 def _outlook(record: RunRecord, name: object) -> Outlook:
     if outlook := Outlook.from_tables(record.tables):
         return outlook
-    if len(record.fit["horizons"]) < 2:
+    if list(record.fit["horizons"]) == [0]:
+        problem = "is a regression, and forecasts nothing ahead. Priorities need a series in time."
+    elif len(record.fit["horizons"]) < 2:
         problem = "has one horizon. Fit it with several, as in --horizon 1-36 --refit all."
     elif reason := why_none(record.tables):
         problem = f"has no forecast past the end of its series. {reason}"

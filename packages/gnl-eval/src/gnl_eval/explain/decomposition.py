@@ -7,7 +7,6 @@ import polars as pl
 
 # Terms that are no learned effect: they have no shape, importance or concurvity.
 FIXED_KINDS = ("offset", "intercept")
-NODE_KINDS = ("node_intercept", "node_slope", "node_profile")
 ONE_FEATURE_KINDS = ("smooth", "linear", "cyclic", "categorical", "monotone")
 GRAPH_TERM = "graph"
 # What the graph adds is one term, or shapes of neighbour summaries: f(s), or f(x, s).

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gnl_eval.comparison import node_test
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.groups import age_band, hour_of_day
 from gnl_eval.forecast import Forecast
-from gnl_eval.paired import paired_test
+from gnl_eval.paired import paired_test, t_test
 from gnl_eval.runs.bundle import Bundle
+from gnl_eval.runs.layout import SavedRun
 from gnl_eval.runs.record import fair_coverage
 from gnl_eval.scoring import cell_losses, likelihood_kinds
 
@@ -70,11 +70,13 @@ class Contrast:
         scores: Of nll, crps, mae, rmse, coverage_error and pit_ks, those that both arms have.
         breakdown: For "node", "time_of_day" and "input_age", a row per group: `group`, `cells`,
             each mean difference, and the reference's score as `reference_NAME`.
+        times: The same for each time, in order. A node table has none.
     """
 
     seeds: list[int]
     scores: dict[str, Difference]
     breakdown: dict[str, pl.DataFrame]
+    times: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,22 @@ class Evidence:
     def interval_name(self) -> str:
         """What kind of interval a difference has."""
         return "t interval over nodes" if self.by_node else "block-bootstrap interval over time"
+
+    def first_run(self, arm: str) -> SavedRun:
+        """The first seed's run, of an arm that has finished one."""
+        return next(iter(self.runs[arm].values()))
+
+    def mean_score(self, arm: str, score: str) -> float:
+        """A test score's mean over an arm's seeds."""
+        return fmean(run.document("metrics")[score] for run in self.runs[arm].values())
+
+    def extras(self, name: str) -> dict[str, dict[int, pl.DataFrame]]:
+        """One of the tables that only some runs have: by seed, for the arms that have it."""
+        found = {
+            arm: {seed: t for seed, run in runs.items() if (t := run.extra(name)) is not None}
+            for arm, runs in self.runs.items()
+        }
+        return {arm: tables for arm, tables in found.items() if tables}
 
     def check_cells(self, arms: list[str]) -> None:
         """Refuse arms that were not scored on the same cells with the same observations."""
@@ -184,13 +202,13 @@ class Evidence:
         for name in names:
             interval = None
             if name in losses and times is None:
-                interval = node_test(tables["node"][name].to_numpy()).interval
+                interval = t_test(tables["node"][name].to_numpy()).interval
             elif name in losses and times is not None:
                 interval = _interval(times, name, ours[0].horizon)
             values = (np.reshape([m[name] for m in side], (len(seeds), -1)) for side in metrics)
             first, second = (tuple(each.mean(axis=1).tolist()) for each in values)
             scores[name] = Difference(first, second, interval)
-        return Contrast(seeds, scores, tables)
+        return Contrast(seeds, scores, tables, times)
 
     def _read(self, arm: str, seed: int) -> _Losses:
         if (arm, seed) not in self._losses:

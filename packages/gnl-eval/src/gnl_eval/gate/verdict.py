@@ -7,16 +7,13 @@ from typing import Any
 
 import polars as pl
 
-from gnl_eval.explain.text import Table, count, number, percent, printable
+from gnl_eval.explain.text import Table, count, listing, number, percent, printable
 from gnl_eval.gate.evidence import Contrast
 from gnl_eval.gate.rules import LABELS, Finding, Thresholds, change_text, interval_text
 
 _EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 _LATER = "the matrix, the Bayesian stream and the health track."
-_OTHERWISE = (
-    "Diagnose before building on the graph: see where it helps and hurts, by node, time of day "
-    "and missingness."
-)
+_GROUPINGS = {"node": "node", "time_of_day": "time of day", "input_age": "missingness"}
 _GROUPS = {"node": "node", "time_of_day": "hour of the day", "input_age": "age of last reading"}
 _EXTREMES = 5
 
@@ -54,7 +51,8 @@ class Verdict:
     def next_step(self) -> str:
         """What the verdict asks for."""
         if self.verdict != "pass":
-            return _OTHERWISE
+            where = f"see where it helps and hurts, by {groupings(self.contrast)}"
+            return f"Diagnose before building on the graph: {where}."
         return (
             f"Run {_LATER}" if self.is_replication else f"Replicate on PEMS-BAY, then run {_LATER}"
         )
@@ -127,6 +125,11 @@ def findings_table(findings: dict[str, Finding]) -> Table:
         "reading",
     )
     return Table(header, rows)
+
+
+def groupings(contrast: Contrast) -> str:
+    """What a contrast is broken down by. Not all data have a time of day, or any times."""
+    return listing([_GROUPINGS[by] for by in contrast.breakdown or ["node"]])
 
 
 def diagnosis(contrast: Contrast) -> list[str]:

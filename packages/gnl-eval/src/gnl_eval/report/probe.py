@@ -5,7 +5,7 @@ from gnl_eval.explain.text import count
 from gnl_eval.gate.check import judge
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import Thresholds
-from gnl_eval.gate.verdict import Verdict, breakdown_table, diagnosis, findings_table
+from gnl_eval.gate.verdict import Verdict, breakdown_table, diagnosis, findings_table, groupings
 from gnl_eval.report import contrasts
 from gnl_eval.report.calibration import calibration_sentence
 from gnl_eval.report.page import Page
@@ -78,8 +78,7 @@ def _add_diagnosis(page: Page, contrast: Contrast) -> None:
     page.figure(
         "diagnosis",
         contrasts.breakdown_panels(contrast.breakdown),
-        "The change in NLL by node"
-        + (", time of day and missingness" if "input_age" in contrast.breakdown else ""),
+        f"The change in NLL by {groupings(contrast)}",
         "Blue is where the candidate is better. Small groups are noisy.",
     )
     for by in ("node", "input_age"):

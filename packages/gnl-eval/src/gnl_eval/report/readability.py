@@ -23,16 +23,11 @@ class Readability:
         names = [list(parameter_units(fit.family)) for fit in self._ours]
         # With `--family auto`, seeds may differ in their family.
         self.parameters = [n for n in next(iter(names), []) if all(n in each for each in names)]
-        surrogates = {
-            name: [table for run in runs.values() if (table := run.extra("surrogate")) is not None]
-            for name, runs in evidence.runs.items()
-        }
         self.surrogates = {
-            name: pl.concat(found)
+            name: pl.concat(by_seed.values())
             .group_by("parameter", maintain_order=True)
             .agg(pl.col("own", "with_neighbours").mean())
-            for name, found in surrogates.items()
-            if found
+            for name, by_seed in evidence.extras("surrogate").items()
         }
 
     def share(self, parameter: str, column: str = "eta_share") -> float | None:

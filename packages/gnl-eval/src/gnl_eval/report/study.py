@@ -24,7 +24,7 @@ from gnl_eval.report.studies import (
     structure,
     trends,
 )
-from gnl_eval.report.studies.words import change, compare, reading
+from gnl_eval.report.studies.words import compare, outcome
 from gnl_eval.runs.bundle import Bundle, seeds_of
 
 _FINDINGS = {
@@ -73,6 +73,8 @@ def _add_data(page: Page, evidence: Evidence) -> None:
         sentences.append(f"Data: {name}.")
     if fits := [run.document("fit") for runs in evidence.runs.values() for run in runs.values()]:
         sentences.append(fits[0].get("caveat") or "")
+    if fits and len(bundle.contract["seeds"]) == 1:
+        sentences.append("With one seed, this study says nothing of how much the fits vary.")
     if evidence.by_node:
         sentences += [f"{test_part(fits[0])}.", OVER_NODES]
     if earlier := bundle.contract.get("replicates"):
@@ -94,8 +96,7 @@ def _add_rivals(page: Page, evidence: Evidence, limits: Thresholds) -> None:
         "guardrail for point accuracy."
     )
     sentences = [
-        f"Against {arm}, {candidate} is {reading(contrast)} ({change(contrast)})."
-        for arm, contrast in compared.items()
+        f"Against {arm}, {candidate} is {outcome(contrast)}." for arm, contrast in compared.items()
     ]
     page.bullets([*sentences, *problems])
 

@@ -11,7 +11,6 @@ from gnl_eval.gate.rules import change_text, interval_text
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies.effects import add_forest
 from gnl_eval.report.studies.overlay import add_overlay
-from gnl_eval.report.studies.saved import extras
 from gnl_eval.report.studies.words import (
     UNCLEAR,
     compare,
@@ -78,7 +77,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
 
 def _groups(evidence: Evidence) -> list[_Rows]:
     """The finished arms by the number of their training targets, most first."""
-    arms, is_whole, in_r = [], {}, extras(evidence, "r_fits")
+    arms, is_whole, in_r = [], {}, evidence.extras("r_fits")
     for name, runs in evidence.runs.items():
         if not runs:
             continue

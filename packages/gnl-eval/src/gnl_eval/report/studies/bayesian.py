@@ -12,7 +12,6 @@ from gnl_eval.kinds.mixture import VARIANCE_PARTS
 from gnl_eval.report.page import Page
 from gnl_eval.report.sections.uncertainty import EPISTEMIC_READING
 from gnl_eval.report.studies.effects import add_forest
-from gnl_eval.report.studies.saved import extras
 from gnl_eval.report.studies.twins import twin
 from gnl_eval.report.studies.words import TOO_SHORT, compare, is_too_short, outcome, reading
 from gnl_eval.runs.layout import SavedRun
@@ -20,7 +19,7 @@ from gnl_eval.runs.layout import SavedRun
 
 def add_findings(page: Page, evidence: Evidence) -> None:
     """Each mixture against the same model with point weights, and against no graph."""
-    drawn = extras(evidence, mixture.GATE_DRAWS)
+    drawn = evidence.extras(mixture.GATE_DRAWS)
     pairs = {
         f"{arm} against {other}": (arm, other)
         for model in ("graph_namlss", "namlss")

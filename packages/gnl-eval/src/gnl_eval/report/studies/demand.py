@@ -11,7 +11,6 @@ from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.report.diagnostics import calibration_panels
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies.demand_pairs import Reduction, reduction_figure, reduction_table
-from gnl_eval.report.studies.saved import extras, first_run, mean_score
 from gnl_eval.report.studies.words import (
     TOO_SHORT,
     UNCLEAR,
@@ -69,7 +68,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     """Say whether messages and embeddings help the trees, and how GraphNAMLSS compares."""
     roles = _Roles.of(evidence.bundle.contract["arms"])
     finished = [arm for arm in roles.trees if evidence.runs[arm]]
-    best = min(finished, key=lambda arm: mean_score(evidence, arm, "mae"), default=None)
+    best = min(finished, key=lambda arm: evidence.mean_score(arm, "mae"), default=None)
     plain = next(
         (without for (_, without), what in roles.steps.items() if what == "Messages"), None
     )
@@ -95,8 +94,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     ]
     page.bullets([*sentences, *_namlss_sentences(evidence, roles, best, contrasts), *problems])
     _add_errors(page, evidence)
-    if not evidence.by_node:  # A node table has no timestamps to pair.
-        _add_reductions(page, [Reduction.of(evidence, *pair) for pair in contrasts])
+    _add_reductions(page, [r for name, c in compared.items() if (r := Reduction.of(name, c))])
     _add_calibration(page, evidence, roles)
     _add_graph(page, evidence, finished)
 
@@ -131,7 +129,7 @@ def _namlss_sentences(
         return []
     if best and (contrast := contrasts.get((ours, best))):
         mae, rmse = (
-            " against ".join(number(mean_score(evidence, arm, score)) for arm in (ours, best))
+            " against ".join(number(evidence.mean_score(arm, score)) for arm in (ours, best))
             for score in ("mae", "rmse")
         )
         sentences.append(
@@ -146,7 +144,7 @@ def _namlss_sentences(
     metrics = [run.document("metrics") for run in evidence.runs[ours].values()]
     coverage, distance = (
         fmean(fair_coverage(m) or 0 for m in metrics),
-        mean_score(evidence, ours, "pit_ks"),
+        evidence.mean_score(ours, "pit_ks"),
     )
     verdict = "calibrated" if distance <= _KS_SLACK else "not well calibrated"
     if abs(coverage - 0.9) > _COVERAGE_SLACK:
@@ -165,10 +163,10 @@ def _add_errors(page: Page, evidence: Evidence) -> None:
             continue
         cells = pl.concat(run.table("forecast", ["y", "mean"]) for run in runs.values())
         of_mean = cells.select((pl.col("y") - pl.col("mean")).abs().mean()).item()
-        scores = (mean_score(evidence, arm, "mae"), of_mean, mean_score(evidence, arm, "rmse"))
+        scores = (evidence.mean_score(arm, "mae"), of_mean, evidence.mean_score(arm, "rmse"))
         rows.append((arm, *map(number, scores)))
         cells_scored = cells["y"].count() // len(runs)
-        split = first_run(evidence, arm).document("fit")["split"]["test"]
+        split = evidence.first_run(arm).document("fit")["split"]["test"]
     if split is None:
         return
     span = f" from {split['start']} to {split['end']}" if split["start"] else ""
@@ -187,7 +185,7 @@ def _add_reductions(page: Page, reductions: list[Reduction]) -> None:
         return
     page.section("Paired tests")
     page.text(
-        f"Each of the {count(reductions[0].test.n, 'test timestamp')} gives one reduction in MAE,",
+        f"Each of the {count(reductions[0].plain.n, 'test timestamp')} gives one reduction in MAE,",
         "averaged over nodes and seeds. The t interval, the t-test and Cohen's dz take timestamps",
         "to be independent, which they rarely are. The robust interval comes from a block",
         "bootstrap over time, and decides: a gain is clear if it excludes zero and all seeds but",
@@ -212,7 +210,7 @@ def _add_calibration(page: Page, evidence: Evidence, roles: _Roles) -> None:
         metrics = [run.document("metrics") for run in evidence.runs[arm].values()]
         shares = [m.get("pit_coverage") or m["coverage"] for m in metrics]
         covered = (percent(fmean(share[level] for share in shares)) for level in LEVELS)
-        rows.append((arm, *covered, f"{mean_score(evidence, arm, 'pit_ks'):.3f}"))
+        rows.append((arm, *covered, f"{evidence.mean_score(arm, 'pit_ks'):.3f}"))
     page.section("Calibration")
     page.text(
         "The share of test cells in each central interval. For counts it is judged by the PIT,",
@@ -229,7 +227,7 @@ def _add_calibration(page: Page, evidence: Evidence, roles: _Roles) -> None:
 
 
 def _add_graph(page: Page, evidence: Evidence, trees: list[str]) -> None:
-    described, gains = (extras(evidence, name) for name in ("graph_facts", "tree_gain"))
+    described, gains = (evidence.extras(name) for name in ("graph_facts", "tree_gain"))
     tables = {arm: list(described.get(arm, {}).values()) for arm in trees}
     graph = next((each[0].row(0, named=True) for each in tables.values() if each), None)
     if graph is None:

@@ -7,15 +7,15 @@ from gnl_eval.gate.evidence import Contrast, Difference, Evidence
 from gnl_eval.gate.rules import LABELS, SIGNALS, change_text, interval_text
 from gnl_eval.report import contrasts
 from gnl_eval.report.page import Page
-from gnl_eval.report.studies.words import UNCLEAR, change, interval_name, reading
+from gnl_eval.report.studies.words import UNCLEAR, change, reading
 
 
 def rule(evidence: Evidence) -> str:
     """What it takes for a difference to be called clear."""
     return (
-        f"A difference is called better or worse if its {interval_name(evidence)} excludes zero "
-        "and all seeds but one agree. The interval leaves out the variation between seeds, and is "
-        "not widened for the number of comparisons."
+        f"A difference is called better or worse if its 95% {evidence.interval_name} excludes "
+        "zero and all seeds but one agree. The interval leaves out the variation between seeds, "
+        "and is not widened for the number of comparisons."
     )
 
 
@@ -76,6 +76,6 @@ def add_forest(
             name,
             contrasts.forest(dict(compared), {}),
             title,
-            f"The dot is the mean over seeds, the bar its {interval_name(evidence)}, and the ticks",
-            "the seeds. Intervals are not widened for the number of comparisons.",
+            f"The dot is the mean over seeds, the bar its 95% {evidence.interval_name}, and the",
+            "ticks the seeds. Intervals are not widened for the number of comparisons.",
         )

@@ -13,7 +13,6 @@ from gnl_eval.report.canvas import PALETTE, grid, short
 from gnl_eval.report.explanations import DENSITY_READING
 from gnl_eval.report.page import Page
 from gnl_eval.report.plots import ranked_shapes
-from gnl_eval.report.studies.saved import first_run
 from gnl_eval.report.terms import draw_term, finish_effect_axis, is_curve
 
 _MOST_PANELS = 6
@@ -21,7 +20,7 @@ _MOST_PANELS = 6
 
 def add_overlay(page: Page, evidence: Evidence, reference: str, others: list[str]) -> None:
     """The largest shapes of the reference's first seed, with those of the same family on top."""
-    first = {arm: first_run(evidence, arm) for arm in (reference, *others)}
+    first = {arm: evidence.first_run(arm) for arm in (reference, *others)}
     ours = first.pop(reference).explanation()
     if ours is None:
         return

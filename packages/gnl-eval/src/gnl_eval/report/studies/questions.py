@@ -16,7 +16,6 @@ from gnl_eval.report.page import Page
 from gnl_eval.report.readability import Readability
 from gnl_eval.report.studies import effects
 from gnl_eval.report.studies.effects import agreeing, described, verdict
-from gnl_eval.report.studies.saved import first_run
 from gnl_eval.report.studies.words import TOO_SHORT, UNCLEAR, change, compare, is_too_short
 
 _WORTH, _BEYOND, _CAPACITY = "graph against none", "graph against own lags", "own lags against none"
@@ -102,7 +101,7 @@ def _roles(arms: dict[str, Any]) -> dict[str, str]:
 
 
 def _weights(evidence: Evidence, arm: str) -> str:
-    return f"{first_run(evidence, arm).document('fit')['parameters']:,}"
+    return f"{evidence.first_run(arm).document('fit')['parameters']:,}"
 
 
 def _graph_answer(compared: dict[str, Contrast]) -> list[str]:

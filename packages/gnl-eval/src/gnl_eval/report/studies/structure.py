@@ -13,7 +13,6 @@ from gnl_eval.report.damage import damage_curves, without_refitting
 from gnl_eval.report.page import Page
 from gnl_eval.report.sections.robustness import GATES_AT_PREDICTION
 from gnl_eval.report.studies.effects import add_forest
-from gnl_eval.report.studies.saved import extras, first_run
 from gnl_eval.report.studies.twins import twin
 from gnl_eval.report.studies.words import (
     TOO_SHORT,
@@ -51,7 +50,7 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     if intact and evidence.runs[intact]:
         no_graph = _no_graph(evidence, intact, local)
         _add_refits(page, evidence, intact, damaged, no_graph)
-        _add_predictions(page, extras(evidence, damage.ROBUSTNESS).get(intact, {}), no_graph)
+        _add_predictions(page, evidence.extras(damage.ROBUSTNESS).get(intact, {}), no_graph)
     _add_edges(page, evidence, intact)
 
 
@@ -78,7 +77,7 @@ def _add_placebo(
         page.answer("The placebo test is incomplete.")
     else:
         page.answer(*_verdict(*compared.values()))
-        real, shuffled = (first_run(evidence, arm) for arm in (intact, placebo))
+        real, shuffled = (evidence.first_run(arm) for arm in (intact, placebo))
         problems = _cautions(real, shuffled, damaged[placebo]["level"])
     page.bullets([*(f"{n} is {outcome(c)}." for n, c in compared.items()), *problems])
 
@@ -209,7 +208,7 @@ def _add_curves(
 
 def _add_edges(page: Page, evidence: Evidence, intact: str | None) -> None:
     """The arms that learn a probability for each edge."""
-    learned = extras(evidence, mixture.EDGE_PROBABILITIES)
+    learned = evidence.extras(mixture.EDGE_PROBABILITIES)
     if not learned:
         return
     page.section("A probability for each edge")

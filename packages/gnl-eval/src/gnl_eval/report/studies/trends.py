@@ -47,8 +47,6 @@ def add_findings(page: Page, evidence: Evidence) -> None:
     # A naive forecast that wins is the first thing to know, wherever it does.
     for name in sorted(trials, key=lambda name: not _naive_wins(trials[name])):
         page.answer(*_verdict(evidence, trials[name], f"{name.lower()} cells"))
-    if trials and len(contract["seeds"]) == 1:
-        page.text("With one seed, this says nothing of how much the fits vary.")
     for name, trial in trials.items():
         page.bullets(f"{name}: {line}" for line in (*_coverage(trial), *trial.left_out))
     if repeats:

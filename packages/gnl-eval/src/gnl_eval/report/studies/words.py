@@ -61,9 +61,3 @@ def than(word: str) -> str:
 def is_too_short(*contrasts: Contrast) -> bool:
     """Whether the test part has too few times for an interval, so that nothing can be clear."""
     return any(contrast.scores["mae"].interval is None for contrast in contrasts)
-
-
-def interval_name(evidence: Evidence) -> str:
-    """What the intervals of this study's contrasts are."""
-    kind = "t interval over nodes" if evidence.by_node else "block-bootstrap interval over time"
-    return f"95% {kind}"
