@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import gnl
-from gnl.r_models import Bamlss, Gamlss
-from gnl.study import run_study
+from gnl.r.models import Bamlss, Gamlss
+from gnl.studies.runner import run_study
 from gnl_data.config.terms import cyclic, linear, node_intercept, pair, smooth
 from gnl_data.synthetic import road_network
 from gnl_eval.families import FAMILIES

@@ -9,9 +9,10 @@ import torch
 
 from gnl_data import Graph
 from gnl_eval.scoring import score
+from gnl_models import batching
 from gnl_models.additive.decompose import decompose
 from gnl_models.errors import ModelError
-from gnl_models.neural import finishing, workers
+from gnl_models.neural import finishing
 from gnl_models.neural.workers import choose_device
 
 
@@ -30,8 +31,8 @@ def true_sigma(steps):
 
 
 def test_five_test_times_in_batches_of_two_are_five(fit, panel_of, monkeypatch):
-    monkeypatch.setattr(workers, "CHUNK_CELLS", 2)
-    assert [len(chunk) for chunk in workers.chunks(np.arange(5), 1)] == [2, 2, 1]
+    monkeypatch.setattr(batching, "CHUNK_CELLS", 2)
+    assert [len(chunk) for chunk in batching.chunks(np.arange(5), 1)] == [2, 2, 1]
     panel = panel_of(np.sin(np.arange(60)))
     result = fit(panel, name="namlss", test_start=56, batch=2, steps=5)
     assert result.test.table["time"].to_list() == [56, 57, 58, 59, 60]

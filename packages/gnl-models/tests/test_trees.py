@@ -134,5 +134,5 @@ def test_what_is_missing_is_named(fit, panel_of, monkeypatch):
     with pytest.raises(ModelError, match="nothing but zeros"):
         fit(panel_of(np.zeros(100)), name="lightgbm", family="poisson")
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(ModelError, match="extra 'lightgbm'. Run: pip install lightgbm"):
+    with pytest.raises(ModelError, match=r"extra 'lightgbm'\. Run: pip install lightgbm"):
         fit(panel_of(np.arange(100)), name="lightgbm")

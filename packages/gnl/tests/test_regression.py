@@ -11,7 +11,7 @@ import gnl
 from gnl.loading import load_task
 from gnl.models import MODELS
 from gnl.settings import resolve_run
-from gnl.study import run_study
+from gnl.studies.runner import run_study
 from gnl_data.config.terms import linear, node_intercept, smooth
 from gnl_data.errors import DataError
 from gnl_eval.comparison import compare

@@ -14,7 +14,7 @@ def test_every_shipped_config_passes_a_dry_run_without_data(cli, name, tmp_path,
     monkeypatch.setenv("GNL_DATA_DIR", str(tmp_path / "nothing"))
     printed = json.loads(cli("dry-run", "--config", name, "--output", tmp_path / "dry").out)
     assert printed == json.loads((tmp_path / "dry" / "resolved_config.json").read_text())
-    assert ("arms" in printed) == is_study(name)
+    assert ("arms" in printed or printed.get("kind") == "diffusion") == is_study(name)
 
 
 def test_every_flag_has_a_place_in_the_config():

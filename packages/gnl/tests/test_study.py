@@ -10,10 +10,11 @@ import polars as pl
 import pytest
 
 import gnl
-from gnl import api, study
-from gnl.jobs import Job, check_data, run_job
-from gnl.processes import processes
+from gnl import api
 from gnl.settings import resolve_run
+from gnl.studies import runner
+from gnl.studies.jobs import Job, check_data, run_job
+from gnl.studies.processes import processes
 from gnl_data import DataError
 from gnl_eval.errors import EvalError
 from gnl_eval.runs.folder import is_run
@@ -39,8 +40,8 @@ def inline(monkeypatch):
         return run_job(job)
 
     monkeypatch.setenv("GNL_DATA_DIR", "anywhere")  # So that it is restored after the jobs.
-    monkeypatch.setattr(study, "run_job", record)
-    monkeypatch.setattr(study, "processes", lambda jobs: ThreadPoolExecutor(1))
+    monkeypatch.setattr(runner, "run_job", record)
+    monkeypatch.setattr(runner, "processes", lambda jobs: ThreadPoolExecutor(1))
     return fitted
 
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import gnl
-from gnl import study
+from gnl.studies import runner
 from gnl_eval.runs.layout import SavedRun
 
 NAMES = ["RMD_a_NoM", "RMD_a_NoP", "RMD_<b>x</b>_NoM", "PT_c_NoM", "PT_$d$_NoM", "GLOBAL_news"]
@@ -17,7 +17,7 @@ NAMES = ["RMD_a_NoM", "RMD_a_NoP", "RMD_<b>x</b>_NoM", "PT_c_NoM", "PT_$d$_NoM",
 @pytest.fixture(autouse=True)
 def inline(monkeypatch):
     monkeypatch.setenv("GNL_DATA_DIR", "anywhere")  # So that it is restored after the jobs.
-    monkeypatch.setattr(study, "processes", lambda jobs: ThreadPoolExecutor(1))
+    monkeypatch.setattr(runner, "processes", lambda jobs: ThreadPoolExecutor(1))
 
 
 def months(count):

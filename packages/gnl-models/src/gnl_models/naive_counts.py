@@ -14,12 +14,12 @@ import numpy as np
 from gnl_data.panel import Panel
 from gnl_data.task.preparation import exposure_at, rates
 from gnl_data.task.scaling import carry_forward, column_means
-from gnl_data.task.subsample import spread_evenly
 from gnl_data.task.task import Task
 from gnl_data.task.usual import cycle_length
 from gnl_eval.families import FAMILIES
 from gnl_eval.forecast import Forecast
 from gnl_models.base import Arrays, Model, Plan, forecast_keys
+from gnl_models.batching import sample_origins
 from gnl_models.errors import ModelError
 from gnl_models.naive import GAP_ROWS
 from gnl_models.support import checked
@@ -107,8 +107,9 @@ class LastCount(Model):
 
         origins, _ = task.training_targets(horizon)
         later = origins[origins >= _Past(self.past.cycle).steps_back(horizon)[0]]
-        wanted = max(_SAMPLE_CELLS // len(task.panel.nodes), 32)
-        origins = spread_evenly(later if len(later) else origins, wanted)
+        origins = sample_origins(
+            later if len(later) else origins, len(task.panel.nodes), _SAMPLE_CELLS
+        )
         if not len(origins):
             raise ModelError(f"No training reading lies {horizon} steps into the series.")
         y = task.targets[origins + horizon]

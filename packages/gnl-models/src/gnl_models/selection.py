@@ -11,7 +11,7 @@ from gnl_eval.families.base import Family
 from gnl_eval.scoring import score
 from gnl_models.additive.model import Namlss
 from gnl_models.base import Plan, silent
-from gnl_models.neural.design import scored_origins
+from gnl_models.batching import even_positions, scored_origins
 from gnl_models.support import candidate_families
 
 _PILOT_CELLS, _PILOT_NODES, _PILOT_STEPS, _SCORED_CELLS = 400_000, 16, 150, 40_000
@@ -64,7 +64,7 @@ def _pilot_task(task: Task) -> Task:
     missing, stop = np.isnan(panel.values), task.split.train.stop
     usable = np.flatnonzero(~missing[:stop].all(axis=0) & ~missing[stop:].all(axis=0))
     if len(usable) > wanted:
-        picked = usable[np.linspace(0, len(usable) - 1, wanted).round().astype(int)]
+        picked = usable[even_positions(len(usable), wanted)]
         panel = panel.select([panel.nodes[j] for j in picked])
     graph = task.graph and task.graph.select(panel.nodes)  # For terms that summarise neighbours.
     horizons = (task.horizons[len(task.horizons) // 2],)

@@ -23,9 +23,8 @@ def candidate_families(task: Task, config: ModelConfig) -> tuple[list[Family], s
     possible = [family for family in FAMILIES.values() if family.support in supports]
     wanted = named_parameters(config)
     if "pi" not in wanted and not (task.training.values == 0).any():
-        possible = [
-            family for family in possible if "pi" not in family.names
-        ]  # No zeros to inflate.
+        # There are no zeros to inflate.
+        possible = [family for family in possible if "pi" not in family.names]
     if not counts and not positive and not (task.training.values <= 0).any():
         why += " Positive families were not tried, since held-out readings reach zero."
     candidates = [checked(family, task) for family in possible if wanted <= set(family.names)]

@@ -1,11 +1,10 @@
 from .api import fit as fit
 from .demo import run_demo as run_demo
-from .diffusion import run_diffusion as run_diffusion
 from .priorities import rank_priorities as rank_priorities
 from .run import Run as Run
 from .run import load as load
 from .screening import screen as screen
-from .study import run_study as run_study
+from .studies.runner import run_study as run_study
 from .terms import categorical as categorical
 from .terms import cyclic as cyclic
 from .terms import linear as linear

@@ -4,6 +4,6 @@ from gnl_models import registry
 from gnl_models.registry import Entry
 
 MODELS = registry.MODELS | {
-    "gamlss": Entry("gnl.r_models", "Gamlss", trained=True, external=True, regresses=True),
-    "bamlss": Entry("gnl.r_models", "Bamlss", trained=True, external=True, regresses=True),
+    "gamlss": Entry("gnl.r.models", "Gamlss", trained=True, external=True, regresses=True),
+    "bamlss": Entry("gnl.r.models", "Bamlss", trained=True, external=True, regresses=True),
 }

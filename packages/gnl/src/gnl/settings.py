@@ -92,7 +92,7 @@ def resolve_diffusion(
             "meaning for it. Leave it out."
         )
     return validate(
-        DiffusionConfig, content | given | ({"replicates": seeds} if seeds else {}), name
+        DiffusionConfig, content | given | ({} if seeds is None else {"replicates": seeds}), name
     )
 
 

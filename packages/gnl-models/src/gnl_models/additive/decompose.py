@@ -11,9 +11,9 @@ from gnl_eval.explain.decomposition import GRAPH_PAIR, GRAPH_SHAPE, Decompositio
 from gnl_models.additive.graph_shapes import shape_name
 from gnl_models.additive.layout import sum_rows
 from gnl_models.additive.model import GraphNamlss
+from gnl_models.batching import chunks
 from gnl_models.neural.axes import Batch
 from gnl_models.neural.layers import state_of
-from gnl_models.neural.workers import chunks
 
 _Terms = dict[str, dict[str, np.ndarray]]
 

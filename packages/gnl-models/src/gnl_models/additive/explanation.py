@@ -17,7 +17,7 @@ from gnl_models.additive.decompose import decompose
 from gnl_models.additive.graph_shapes import shape_name
 from gnl_models.additive.identify import Identified
 from gnl_models.additive.model import GraphNamlss
-from gnl_models.neural.design import spread_evenly
+from gnl_models.batching import even_positions, sample_origins
 from gnl_models.streams.neighbourhoods import INCOMING, LONG_RANGE
 from gnl_models.streams.pooling import Pooling
 
@@ -29,15 +29,17 @@ def explain_fit(model: GraphNamlss, task: Task, training_rows: int) -> Explanati
     """Summarise a model that learned from the task's first `training_rows` rows."""
     design, inputs = model.design, model.inputs(task.panel)
     testable = [h for h in model.horizons if len(task.origins("test", h))]
-    picks = np.linspace(0, len(testable) - 1, _SHOWN_HORIZONS).round().astype(int)
-    shown, training, test = [testable[k] for k in np.unique(picks)], [], []
+    picks = even_positions(len(testable), _SHOWN_HORIZONS)
+    shown, training, test = [testable[k] for k in picks], [], []
     for horizon in shown:
         origins = np.arange(design.lookback, training_rows - horizon)
         origins = task.with_readings(origins, horizon)
         training.append(
-            decompose(model, inputs, spread_evenly(origins, design.nodes, _TRAINING_CELLS), horizon)
+            decompose(
+                model, inputs, sample_origins(origins, design.nodes, _TRAINING_CELLS), horizon
+            )
         )
-        origins = spread_evenly(task.origins("test", horizon), design.nodes, TEST_CELLS)
+        origins = sample_origins(task.origins("test", horizon), design.nodes, TEST_CELLS)
         test.append(decompose(model, inputs, origins, horizon))
     gates = {
         name: {

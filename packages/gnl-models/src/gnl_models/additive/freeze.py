@@ -13,9 +13,10 @@ from gnl_models.additive.graph_shapes import ShapeStream
 from gnl_models.additive.identify import Identified, Usage, graph_spread, identify
 from gnl_models.additive.network import AdditiveNetwork
 from gnl_models.additive.settle import Measure, Settled, settle
+from gnl_models.batching import chunks, sample_origins
 from gnl_models.neural.axes import Batch, Encoder
-from gnl_models.neural.design import Course, Design, spread_evenly
-from gnl_models.neural.workers import chunks, run_jobs
+from gnl_models.neural.design import Course, Design
+from gnl_models.neural.workers import run_jobs
 
 # Up to this many cells the constants are exact. Beyond it they come from evenly spread times.
 _CELLS, _CELLS_A_HORIZON = 600_000, 150_000
@@ -82,7 +83,7 @@ def _over_training(
         return [each.cpu().numpy() for each in sums]
 
     cells = max(_CELLS // len(design.horizons), _CELLS_A_HORIZON)
-    origins = spread_evenly(course.origins[horizon], design.nodes, cells)
+    origins = sample_origins(course.origins[horizon], design.nodes, cells)
     parts = run_jobs(job, chunks(origins, design.nodes))
     return [np.sum(each, axis=0) for each in zip(*parts, strict=True)]
 

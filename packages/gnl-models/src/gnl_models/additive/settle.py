@@ -51,9 +51,8 @@ def settle(stream: ShapeStream, layout: Layout, total: Total, position: int) -> 
         for j, block in free_shapes(layout, k).items():
             if j < stream.shared:
                 at = (place, j, slice(len(block.rows)))
-                moved[at] = shapes[block.rows, k] = main_effects(tables[at][None], weights[at])[0][
-                    0
-                ]
+                by_row, _ = main_effects(tables[at][None], weights[at])
+                moved[at] = shapes[block.rows, k] = by_row[0]
     stream.moved[position] = torch.from_numpy(moved)
 
     (sums,) = total(lambda batch, mask: [(stream.terms(batch) * mask[..., 0]).double().sum(dim=3)])

@@ -8,8 +8,8 @@ from torch import Tensor
 from gnl_data.config.terms import Term, smooth
 from gnl_data.task.task import Task
 from gnl_models.additive.bases import term_basis
+from gnl_models.batching import even_positions, sample_origins
 from gnl_models.neural.axes import Batch, Encoder
-from gnl_models.neural.design import spread_evenly
 from gnl_models.neural.model import NeuralModel
 from gnl_models.streams.neighbourhoods import Neighbourhoods
 from gnl_models.streams.pooling import Pooling
@@ -54,7 +54,7 @@ class _Sampler:
     def __init__(self, model: NeuralModel, edges: Neighbourhoods, task: Task) -> None:
         self.model, self.task, self.inputs = model, task, model.inputs(task.panel)
         design, device = model.design, model.encoder.device
-        self.nodes = np.unique(np.linspace(0, design.nodes - 1, _MOST_NODES).round().astype(int))
+        self.nodes = even_positions(design.nodes, _MOST_NODES)
         self.pool = Pooling(edges, design.nodes, learn=False).to(device)
         names, features = design.features.names, design.features.features
         given = {t.features[0]: t for terms in design.terms.values() for t in terms if t.is_main}
@@ -73,7 +73,7 @@ class _Sampler:
     def sample(self, origins: np.ndarray) -> Sample:
         """Evenly spread cells that have a reading."""
         horizon = self.model.horizons[0]
-        origins = spread_evenly(origins, len(self.nodes), _CELLS)
+        origins = sample_origins(origins, len(self.nodes), _CELLS)
         parts = self.model.over(self._read, self.inputs, origins, horizon)
         seen = ~np.isnan(self.task.panel.values[origins + horizon][:, self.nodes].T)
         mask = torch.from_numpy(seen)

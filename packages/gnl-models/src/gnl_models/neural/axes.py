@@ -57,10 +57,8 @@ class Axis:
             low, high, count = 0.0, feature.period, CYCLIC_KNOTS
         else:
             # The most extreme one in ten thousand would stretch the axis for nothing.
-            ordered, skip = (
-                np.sort(sample),
-                0 if listed or feature.role == "age" else len(sample) // 10_000,
-            )
+            skip = 0 if listed or feature.role == "age" else len(sample) // 10_000
+            ordered = np.sort(sample)
             low, high = ordered[skip], ordered[-1 - skip]
             first, middle, third = (ordered[len(ordered) * k // 4] for k in (1, 2, 3))
             sd = sample.clip(low, high).std() or 1.0

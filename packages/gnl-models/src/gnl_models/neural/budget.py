@@ -28,8 +28,16 @@ class Budget:
     blend: bool
 
 
+def planned_steps(plan: Plan, default: float) -> int:
+    """The user's steps, or the default. A refit trains as far as was best for the first fit."""
+    if plan.chosen:
+        # A shorter schedule falls to zero sooner, so it needs more steps to get as far.
+        return min(round(1.5 * plan.chosen["best_step"]), plan.chosen["steps"])
+    return round(default) if plan.training.steps is None else plan.training.steps
+
+
 def plan_budget(task: Task, plan: Plan) -> Budget:
-    """Fill in what the user left open. A refit trains as far as was best for the first fit."""
+    """Fill in what the user left open."""
     given, cells, full = plan.training, task.original.training_cells, plan.model.recipe == "full"
     nodes = len(task.panel.nodes)
     batch_cells = np.clip(10 * cells**0.5, 512, 6_600 if full else 3_300)
@@ -42,14 +50,10 @@ def plan_budget(task: Task, plan: Plan) -> Budget:
     rate = 0.02
     if task.folds:
         full, batch, steps, rate = False, len(task.panel.values), _TABLE_STEPS, _TABLE_RATE
-    steps = round(steps) if given.steps is None else given.steps
-    if plan.chosen:
-        # A shorter schedule falls to zero sooner, so it needs more steps to get as far.
-        steps = min(round(1.5 * plan.chosen["best_step"]), plan.chosen["steps"])
     can_blend = plan.family is not None and plan.family.support == "real"
     blend = can_blend and (given.loss == "blend" or (given.loss is None and full))
     return Budget(
-        steps=steps,
+        steps=planned_steps(plan, steps),
         batch=given.batch or batch,
         members=given.members or (2 if full else 1),
         learning_rate=given.learning_rate or rate,

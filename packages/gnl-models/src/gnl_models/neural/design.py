@@ -8,7 +8,6 @@ import numpy as np
 
 from gnl_data.config.terms import Term
 from gnl_data.panel import Panel
-from gnl_data.task import subsample
 from gnl_data.task.defaults import node_features, series_features
 from gnl_data.task.features import FeatureSet, covariate_feature, find_feature, lookback
 from gnl_data.task.inputs import Inputs, random_outages
@@ -16,6 +15,7 @@ from gnl_data.task.preparation import Preparation, prepare
 from gnl_data.task.scaling import Transform
 from gnl_data.task.task import Task
 from gnl_models.base import Arrays, Plan
+from gnl_models.batching import sample_origins
 from gnl_models.errors import ModelError
 from gnl_models.neural.axes import Axis
 from gnl_models.neural.head import Head
@@ -103,18 +103,6 @@ class Course:
     origins: dict[int, np.ndarray]
 
 
-def spread_evenly(origins: np.ndarray, nodes: int, cells: int) -> np.ndarray:
-    """About `cells` cells' worth of origins, all of them if that is no more, or at least 32."""
-    return subsample.spread_evenly(origins, max(cells // nodes, 32))
-
-
-def scored_origins(task: Task, horizon: int, cells: int) -> np.ndarray:
-    """A sample of the validation origins whose target row has a reading."""
-    origins = task.origins("validation", horizon)
-    origins = task.with_readings(origins, horizon)
-    return spread_evenly(origins, len(task.panel.nodes), cells)
-
-
 def fit_design(task: Task, plan: Plan, with_state: bool) -> tuple[Design, Course]:
     """Settle terms, scaling, knots and offsets. `with_state` adds what neighbours get to see."""
     config, family, panel = plan.model, plan.family, task.panel
@@ -185,7 +173,7 @@ def _fit_axes(
 ) -> tuple[Axis, ...]:
     samples, nodes = [], len(task.panel.nodes)
     for horizon, origins in course.origins.items():
-        rows = spread_evenly(origins, nodes, _SAMPLE_CELLS // len(task.horizons))
+        rows = sample_origins(origins, nodes, _SAMPLE_CELLS // len(task.horizons))
         # In about the mixture that training will see.
         stale = [(inputs, rows[:: round(2 / OUTAGE_SHARE)]) for inputs in course.outages]
         for inputs, some in [(course.practice, rows), *stale]:
@@ -245,7 +233,7 @@ def _fit_head(
 
 def _typical_change(task: Task, course: Course, horizon: int) -> float:
     """The standard deviation that the changes would have if they were normal."""
-    origins = spread_evenly(course.origins[horizon], len(task.panel.nodes), _SAMPLE_CELLS)
+    origins = sample_origins(course.origins[horizon], len(task.panel.nodes), _SAMPLE_CELLS)
     seen = ~np.isnan(task.training.values[origins + horizon])
     change = np.abs(course.real.level[origins + horizon] - course.real.level[origins])[seen]
     return float(

@@ -7,7 +7,7 @@ import numpy as np
 
 from gnl_data.panel import Covariate
 from gnl_data.task.task import Task
-from gnl_models.neural.design import scored_origins
+from gnl_models.batching import scored_origins
 from gnl_models.neural.model import NeuralModel
 
 Fitted = TypeVar("Fitted", bound=NeuralModel)

@@ -13,9 +13,10 @@ from gnl_data.panel import Panel
 from gnl_data.task.inputs import Inputs
 from gnl_eval.forecast import Forecast
 from gnl_models.base import Arrays, Model, forecast_keys, under
+from gnl_models.batching import chunks
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.design import Design
-from gnl_models.neural.workers import choose_device, chunks, run_jobs
+from gnl_models.neural.workers import choose_device, run_jobs
 
 Result = TypeVar("Result")
 Member = TypeVar("Member", bound=nn.Module)

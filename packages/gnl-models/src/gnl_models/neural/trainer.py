@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from gnl_data.task.inputs import Inputs
 from gnl_data.task.task import Task
 from gnl_models.base import Plan
+from gnl_models.batching import chunks, even_positions, scored_origins, shuffled
 from gnl_models.neural.axes import Batch, Encoder
 from gnl_models.neural.budget import Budget
-from gnl_models.neural.design import OUTAGE_SHARE, Course, Design, scored_origins
+from gnl_models.neural.design import OUTAGE_SHARE, Course, Design
 from gnl_models.neural.loop import Network, train_members
-from gnl_models.neural.workers import chunks
 
 _VALIDATION_CELLS = 100_000
 
@@ -90,14 +90,13 @@ class _Lessons:
 
     def _lessons(self, rng: np.random.Generator) -> Iterator[Lesson]:
         """Batches without end. Horizons take turns, each working through its shuffled origins."""
-        queues = [np.zeros(0, np.int64) for _ in self.task.horizons]
+        queues = [
+            shuffled(self.course.origins[h], self.budget.batch, rng) for h in self.task.horizons
+        ]
         outages = itertools.cycle(self.course.outages)
         while True:
             for position in rng.permutation(len(queues)):
-                if len(queues[position]) < self.budget.batch:
-                    fresh = rng.permutation(self.course.origins[self.task.horizons[position]])
-                    queues[position] = np.concatenate([queues[position], fresh])
-                origins, queues[position] = np.split(queues[position], [self.budget.batch])
+                origins = next(queues[position])
                 stale = math.ceil(OUTAGE_SHARE * (len(origins) - 1)) if self.course.outages else 0
                 parts = [(self.course.practice, origins[stale:])]
                 parts += [(next(outages), origins[:stale])] if stale else []
@@ -105,7 +104,7 @@ class _Lessons:
 
     def _validation_lessons(self) -> Iterator[Lesson]:
         task, nodes = self.task, self.design.nodes
-        positions = np.unique(np.linspace(0, len(task.horizons) - 1, 6).round().astype(int))
+        positions = even_positions(len(task.horizons), 6)
         for position in positions:
             origins = scored_origins(
                 task, task.horizons[position], _VALIDATION_CELLS // len(positions)

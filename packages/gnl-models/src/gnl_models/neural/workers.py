@@ -10,17 +10,15 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-import numpy as np
 import torch
 
 from gnl_data.config.model import DEVICES
+from gnl_models.batching import CHUNK_CELLS
 from gnl_models.errors import ModelError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Pieces of this size fit the processor's cache.
-CHUNK_CELLS = 8_000
 # Smaller jobs are mostly interpreter time, and smaller operations are slowed by a second thread.
 _CELLS_A_JOB, _CELLS_A_THREAD = 2_000, 3_000
 
@@ -66,9 +64,3 @@ def run_jobs(
             stop.set()
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
-
-
-def chunks(origins: np.ndarray, nodes: int) -> list[np.ndarray]:
-    """Origins in pieces of about `CHUNK_CELLS` cells. None is dropped, and none padded."""
-    size = max(CHUNK_CELLS // nodes, 1)
-    return [origins[start : start + size] for start in range(0, len(origins), size)]

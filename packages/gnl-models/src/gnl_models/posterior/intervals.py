@@ -15,8 +15,8 @@ from gnl_eval.explain.mixture import CREDIBLE_LEVELS, GATE_DRAWS, MAP_INTERVALS
 from gnl_models.additive.decompose import decompose
 from gnl_models.additive.explanation import TEST_CELLS
 from gnl_models.additive.model import GraphNamlss
+from gnl_models.batching import even_positions, sample_origins
 from gnl_models.neural.axes import Batch
-from gnl_models.neural.design import spread_evenly
 from gnl_models.posterior.sampling import Posterior, graph_draws
 from gnl_models.streams.stream import BaseStream
 
@@ -32,7 +32,7 @@ def credible_tables(
     count = math.ceil(_DRAWS / len(posteriors))
     streams = [stream for each in posteriors for stream in each.draw(count)]
     draws = _Draws(model, task, model.inputs(task.panel), streams, len(posteriors))
-    picks = np.unique(np.linspace(0, len(model.horizons) - 1, _HORIZONS).round().astype(int))
+    picks = even_positions(len(model.horizons), _HORIZONS)
     return {
         GATE_DRAWS: pl.concat(frame for k in picks for frame in draws.gates(int(k))),
         MAP_INTERVALS: pl.concat(draws.maps()),
@@ -52,7 +52,7 @@ class _Draws:
         origins = task.with_readings(
             task.origins("train", horizon)[model.design.lookback :], horizon
         )
-        origins = spread_evenly(origins, model.design.nodes, _CELLS)
+        origins = sample_origins(origins, model.design.nodes, _CELLS)
         seen = ~np.isnan(task.targets[origins + horizon])
         sums, squares = self._sums(origins, position, seen)
         # Each draw is centred afresh, as the mean was: by node where nodes have intercepts.
@@ -71,11 +71,11 @@ class _Draws:
 
     def maps(self) -> Iterator[pl.DataFrame]:
         model, nodes, horizon = self.model, self.task.panel.nodes, self.model.horizons[0]
-        origins = spread_evenly(self.task.origins("test", horizon), len(nodes), TEST_CELLS)
+        origins = sample_origins(self.task.origins("test", horizon), len(nodes), TEST_CELLS)
         sample = decompose(model, self.inputs, origins, horizon)
         origin_of = dict(zip(map(str, sample.time), origins, strict=True))
         shown = graph_contributions([sample])["parameters"]
-        fewer = spread_evenly(origins, len(nodes), _CELLS)
+        fewer = sample_origins(origins, len(nodes), _CELLS)
         mean_squares = self._sums(fewer, 0)[1] / len(fewer)
         for k, name, unit in self._parameters(0):
             maps = shown[name][str(horizon)]

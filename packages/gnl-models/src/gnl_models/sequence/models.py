@@ -20,6 +20,7 @@ from gnl_eval.conformal import horizon_blocks
 from gnl_eval.explain.text import count, listing
 from gnl_eval.forecast import Forecast
 from gnl_models.base import Arrays, Model, Plan, forecast_keys, prefixed, under
+from gnl_models.batching import chunks
 from gnl_models.neural.loop import train_members
 from gnl_models.neural.model import load_weights, weights_of
 from gnl_models.neural.workers import choose_device, run_jobs
@@ -147,7 +148,7 @@ class SequenceModel(Model):
             variance = (squares - total * total / size).clamp(min=0) / max(size - 1, 1)
             return torch.stack([first + total / size, variance.sqrt()]).cpu().numpy()
 
-        parts = run_jobs(run, objective.in_chunks(origins, len(self.graph.nodes)))
+        parts = run_jobs(run, chunks(origins, len(self.graph.nodes), objective.CHUNK_WINDOWS))
         mean, spread = np.concatenate(parts, axis=2, dtype=float).transpose(0, 2, 3, 1)
         start, unit = objective.start_and_unit(windows, origins, self.residual)
         return start + unit * mean, unit * spread

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from gnl_data.task.subsample import spread_evenly
 from gnl_data.task.task import Task
 from gnl_models.base import Plan
+from gnl_models.batching import chunks, shuffled
 from gnl_models.errors import ModelError
-from gnl_models.neural.budget import Budget
+from gnl_models.neural.budget import Budget, planned_steps
 from gnl_models.sequence.frame import Windows
 from gnl_models.sequence.networks import HEAD, SequenceNetwork
 
@@ -22,14 +23,10 @@ _BATCH_WINDOWS, _VALIDATION_WINDOWS, CHUNK_WINDOWS = 600, 12_000, 1_000
 
 
 def plan_budget(task: Task, plan: Plan) -> Budget:
-    """Fill in what the user left open. A refit trains as far as was best for the first fit."""
+    """Fill in what the user left open."""
     given, cells = plan.training, task.original.training_cells
-    steps = round(np.clip(160 * (cells / 17_000) ** 0.4, 160, 1_500))
-    steps = steps if given.steps is None else given.steps
-    if plan.chosen:
-        steps = min(round(1.5 * plan.chosen["best_step"]), plan.chosen["steps"])
     return Budget(
-        steps=steps,
+        steps=planned_steps(plan, np.clip(160 * (cells / 17_000) ** 0.4, 160, 1_500)),
         batch=given.batch or max(min(round(_BATCH_WINDOWS / len(task.panel.nodes)), 128), 2),
         members=given.members or 1,
         learning_rate=given.learning_rate or 0.02,
@@ -63,12 +60,6 @@ def targets_in(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
 def ahead(targets: np.ndarray, origins: np.ndarray, horizons: Sequence[int]) -> np.ndarray:
     """The result of `targets_in` as `[origin, horizon, node]`."""
     return targets[np.minimum(origins[:, None] + np.array(horizons), len(targets) - 1)]
-
-
-def in_chunks(origins: np.ndarray, nodes: int) -> list[np.ndarray]:
-    """Origins in pieces whose windows fit the processor's cache."""
-    size = max(CHUNK_WINDOWS // nodes, 1)
-    return np.split(origins, range(size, len(origins), size))
 
 
 def start_and_unit(
@@ -115,16 +106,13 @@ class PathObjective:
         if len(early := validation_halves(task)[0]):
             held_out = targets_in(early, scaled)
             sample = spread_evenly(origins_of(early, task), _VALIDATION_WINDOWS // self.nodes + 8)
-            self.validation = [self._lesson(o, held_out) for o in in_chunks(sample, self.nodes)]
+            pieces = chunks(sample, self.nodes, CHUNK_WINDOWS)
+            self.validation = [self._lesson(piece, held_out) for piece in pieces]
 
     def losses(self, network: nn.Module, rng: np.random.Generator) -> Iterator[tuple[Tensor, ...]]:
         """The loss and the penalty of one shuffled batch after another."""
         model, rate = cast(SequenceNetwork, network), self.windows.frame.config.dropout or 0
-        queue = self.origins[:0]
-        while True:
-            if len(queue) < self.batch:
-                queue = np.concatenate([queue, rng.permutation(self.origins)])
-            origins, queue = np.split(queue, [self.batch])
+        for origins in shuffled(self.origins, self.batch, rng):
             inputs, wanted = self._lesson(origins, self.targets)
             mask = dropout_mask(rng, (self.nodes, self.batch), rate, self.device)
             output = model.read_out(model(inputs) * mask)

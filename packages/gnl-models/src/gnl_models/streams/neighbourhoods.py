@@ -17,7 +17,8 @@ from gnl_data.task.builders import (
 )
 from gnl_data.task.task import Task
 from gnl_models.base import Arrays
-from gnl_models.neural.design import Course, Design, spread_evenly
+from gnl_models.batching import sample_origins
+from gnl_models.neural.design import Course, Design
 
 INCOMING, OUTGOING, TWO_HOPS, LONG_RANGE = "incoming", "outgoing", "two hops", "long-range"
 FAR_RING, ALL_HOPS = "three or four hops", "all hops"
@@ -107,7 +108,7 @@ def _leaders(task: Task, design: Design, course: Course, count: int) -> Graph:
     """The nodes whose recent change, or distance from their usual level, foretells a node's own."""
     horizon = task.horizons[len(task.horizons) // 2]
     inputs = course.practice
-    origins = spread_evenly(course.origins[horizon], design.nodes, _SAMPLE_CELLS)
+    origins = sample_origins(course.origins[horizon], design.nodes, _SAMPLE_CELLS)
     level = inputs.level[origins]
     change = level - np.mean([inputs.level[np.maximum(origins - k, 0)] for k in (1, 2, 3)], axis=0)
     slow = level - inputs.level[np.maximum(origins - 12, 0)]

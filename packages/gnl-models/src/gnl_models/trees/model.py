@@ -18,6 +18,7 @@ from gnl_data.task.summaries import Neighbours
 from gnl_data.task.task import Task
 from gnl_eval.forecast import Forecast
 from gnl_models.base import Arrays, Model, Plan, forecast_keys
+from gnl_models.batching import chunks
 from gnl_models.errors import ModelError
 from gnl_models.support import candidate_families
 from gnl_models.trees.diagnostics import graph_facts, reconstruction
@@ -72,7 +73,7 @@ class LightGbm(Model):
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
         rows, scaler, means = self._rows(panel), self.features.preparation.scaler, []
         for horizon, all_origins in origins.items():
-            for chunk in _chunks(all_origins, panel):
+            for chunk in chunks(all_origins, len(panel.nodes), _CHUNK_CELLS):
                 table = rows.table(chunk, horizon)
                 raw = self.boosters[horizon].predict(
                     table.reshape(-1, table.shape[2]), num_threads=_threads()
@@ -150,7 +151,8 @@ class LightGbm(Model):
             y, weight = y / exposure, exposure[seen]
         else:
             y = self.features.preparation.scaler.apply(y) - rows.inputs.level[origins]
-        pieces = zip(_chunks(origins, task.panel), _chunks(seen, task.panel), strict=True)
+        by_origin = (chunks(each, len(task.panel.nodes), _CHUNK_CELLS) for each in (origins, seen))
+        pieces = zip(*by_origin, strict=True)
         table = np.concatenate([rows.table(chunk, horizon)[mask] for chunk, mask in pieces])
         coded = {"node", *(f"covariate_{n}" for n, c in task.panel.covariates.items() if c.levels)}
         categorical = [j for j, name in enumerate(rows.names(origins[0], horizon)) if name in coded]
@@ -192,11 +194,6 @@ def _threads() -> int:
 
 def _as_rates(panel: Panel) -> Panel:
     return replace(panel, values=rates(panel, "log_rate"), exposure=None)
-
-
-def _chunks(by_origin: np.ndarray, panel: Panel) -> list[np.ndarray]:
-    size = max(_CHUNK_CELLS // len(panel.nodes), 1)
-    return [by_origin[start : start + size] for start in range(0, len(by_origin), size)]
 
 
 def _has_messages(config: ModelConfig) -> bool:

@@ -13,8 +13,8 @@ from gnl_eval.runs.record import fair_coverage
 from gnl_eval.scoring import score
 from gnl_models.additive.decompose import decompose
 from gnl_models.additive.model import GraphNamlss
+from gnl_models.batching import sample_origins
 from gnl_models.fitting import Fit
-from gnl_models.neural.design import spread_evenly
 from gnl_models.neural.model import NeuralModel
 
 # Every graph is scored on the same sample of the test part, so that many levels are affordable.
@@ -42,13 +42,13 @@ def _measure(model: NeuralModel, task: Task) -> dict[str, Any]:
     """The scores, and at the first horizon the spread of each graph term."""
     nodes, cells = len(task.panel.nodes), _SCORED_CELLS // len(task.horizons)
     every = {h: task.with_readings(task.origins("test", h), h) for h in task.horizons}
-    origins = {h: spread_evenly(rows, nodes, cells) for h, rows in every.items() if len(rows)}
+    origins = {h: sample_origins(rows, nodes, cells) for h, rows in every.items() if len(rows)}
     scores = score(model.forecast(task.panel, origins))
     row = {name: scores[name] for name in ("n", "nll", "crps", "mae")}
     row["coverage"] = fair_coverage(scores)
     if isinstance(model, GraphNamlss):
         horizon = min(origins)
-        sample = spread_evenly(every[horizon], nodes, _GATE_CELLS)
+        sample = sample_origins(every[horizon], nodes, _GATE_CELLS)
         terms = decompose(model, model.inputs(task.panel), sample, horizon)
         for name in terms.terms:
             if (values := terms.graph(name)) is not None:

@@ -40,7 +40,7 @@ DATA_FLAGS: list[_Flag] = [
     ("missing_value", str, "V|none", "A reading that means missing."),
 ]
 MODEL_FLAGS: list[_Flag] = [
-    ("horizon", str, "H", "Steps ahead: 3, 3,6,12 or 1-36. [default: 1]"),
+    ("horizon", str, "H", "Steps ahead: 3, 3,6,12 or 1-36; 0 for a regression. [default: 1]"),
     ("period", int, "N", "The season's length in steps, where time is an integer."),
     ("val_start", str, "TIME", "The first target time of the validation part."),
     ("test_start", str, "TIME", "The first target time of the test part."),

@@ -13,7 +13,9 @@ study = typer.Typer(help="Compare models over seeds.", no_args_is_help=True)
 
 Contract = Annotated[str, typer.Option(help="A YAML file, or the name of a shipped study.")]
 Output = Annotated[Path, typer.Option(help="The study's folder. An unfinished one is resumed.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Fits at a time. [default: one a core]")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, help="Fits at a time. [default: one a core, up to 4]")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Fit on this Dask cluster instead.")
 ]
@@ -73,7 +75,7 @@ def run_any(
 
 
 def _run(config: str, output: Path, **arguments: Any) -> None:
-    from gnl.study import run_study
+    from gnl.studies.runner import run_study
     from gnl_eval.runs.bundle import STUDY, Bundle
     from gnl_eval.runs.manifest import find_manifest
 

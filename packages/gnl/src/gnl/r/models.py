@@ -22,7 +22,7 @@ from gnl_models.registry import check_parameters
 from gnl_models.support import are_counts, checked
 
 if TYPE_CHECKING:
-    from gnl.r_fit import RFit
+    from gnl.r.fit import RFit
 
 _FAMILIES = ("normal", "negative_binomial")
 
@@ -50,7 +50,7 @@ class RModel(Model):
 
     @classmethod
     def fit(cls, task: Task, plan: Plan) -> Self:
-        from gnl.r_fit import RFit  # It brings in torch.
+        from gnl.r.fit import RFit  # It brings in torch.
 
         config = plan.model.r
         if cls.package == "gamlss" and config.method == "mcmc":

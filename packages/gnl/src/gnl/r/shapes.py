@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gnl.r_design import coordinate, effect_values, effects_of, knots_of
+from gnl.r.design import coordinate, effect_values, effects_of, knots_of
 from gnl_adapters.r.curves import Curve, Curves, shares
 from gnl_data.config.terms import Term
 from gnl_data.task.inputs import Inputs
 from gnl_data.task.task import Task
 from gnl_eval.explain.decomposition import Decomposition
 from gnl_eval.explain.explanation import Explanation
-from gnl_models.neural.design import Design, spread_evenly
+from gnl_models.batching import sample_origins
+from gnl_models.neural.design import Design
 
 _TRAINING_CELLS = 50_000
 
@@ -34,7 +35,7 @@ def _decompose(
 ) -> Decomposition:
     head, position = design.head, design.horizons.index(horizon)
     origins, _ = task.training_targets(horizon)
-    origins = spread_evenly(origins[origins >= design.lookback], design.nodes, _TRAINING_CELLS)
+    origins = sample_origins(origins[origins >= design.lookback], design.nodes, _TRAINING_CELLS)
     features, offset = design.read(inputs, origins, horizon)
     terms = {
         name: {"intercept": head.unit(k, position) * fit.intercepts[k] + head.shift(k, position)}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gnl.r_design import design_for_r, effect_values, effects_of, regression
-from gnl.r_shapes import explain_curves
+from gnl.r.design import design_for_r, effect_values, effects_of, regression
+from gnl.r.shapes import explain_curves
 from gnl_adapters.errors import RFailure
 from gnl_adapters.r.curves import Curves, fit_curves
 from gnl_adapters.r.installation import Package
@@ -19,9 +19,9 @@ from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import listing, number
 from gnl_eval.forecast import Forecast
 from gnl_models.base import Plan, forecast_keys
+from gnl_models.batching import chunks
 from gnl_models.errors import TrainingError
 from gnl_models.neural.design import Design
-from gnl_models.neural.workers import chunks
 
 # From this split R-hat on, the two halves of a chain tell different stories.
 _UNMIXED = 1.1

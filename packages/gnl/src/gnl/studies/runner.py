@@ -6,10 +6,10 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
-from gnl.jobs import Finished, Job, check_data, run_job
-from gnl.processes import processes
-from gnl.replication import prerequisite
 from gnl.settings import Source, resolve_diffusion, resolve_study, with_absolute_paths
+from gnl.studies.jobs import Finished, Job, check_data, run_job
+from gnl.studies.processes import processes
+from gnl.studies.replication import prerequisite
 from gnl_adapters.cluster import cluster
 from gnl_data.config.named import data_folder
 from gnl_data.config.run import RunConfig
@@ -43,7 +43,7 @@ def run_study(
     frames. Returns the report's page.
     """
     if own := resolve_diffusion(config, options | {"scheduler": scheduler, "after": after}, seeds):
-        from gnl.diffusion import run_diffusion  # Otherwise only the workers need torch.
+        from gnl.studies.diffusion import run_diffusion  # Otherwise only the workers need torch.
 
         return run_diffusion(own, output, force=force, progress=progress)
     if jobs and scheduler:

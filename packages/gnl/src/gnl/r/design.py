@@ -10,10 +10,10 @@ from gnl_data.config.terms import Term
 from gnl_data.task.task import Task
 from gnl_eval.explain.text import listing
 from gnl_models.base import Plan
+from gnl_models.batching import chunks
 from gnl_models.errors import ModelError
 from gnl_models.neural.design import Course, Design, fit_design
 from gnl_models.neural.terms import settle_terms
-from gnl_models.neural.workers import chunks
 
 # bamlss inverts a matrix with a row a node many times in each cycle.
 _MOST_NODE_LEVELS = 500

@@ -1,0 +1,1 @@
+"""`gamlss` and `bamlss`, fitted in R on the design of NAMLSS."""
