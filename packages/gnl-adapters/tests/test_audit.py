@@ -192,6 +192,6 @@ def test_what_stops_an_audit_before_it_sends(server, monkeypatch):
         with pytest.raises(AdapterError, match="Set GEMINI_API_KEY"):
             server.audit()
     monkeypatch.setitem(sys.modules, "google", None)
-    with pytest.raises(AdapterError, match="extra 'audit'. Run: pip install google-genai"):
+    with pytest.raises(AdapterError, match=r"extra 'audit'\. Run: pip install google-genai"):
         server.audit()
     assert not server.requests
