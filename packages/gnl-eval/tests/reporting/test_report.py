@@ -15,8 +15,8 @@ from gnl_eval.explain.text import Table, number, percent
 from gnl_eval.forecast import Forecast
 from gnl_eval.report import write_report
 from gnl_eval.report.demo import write_demo_report
-from gnl_eval.report.diagnostics import calibration_panels, worm_points
-from gnl_eval.report.network import Network, graph_layout
+from gnl_eval.report.figures.diagnostics import calibration_panels, worm_points
+from gnl_eval.report.figures.network import Network, graph_layout
 from gnl_eval.report.page import Page
 from gnl_eval.report.plots import plot_shapes
 from gnl_eval.runs.folder import write_run

@@ -7,14 +7,15 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.explain import tables
+from gnl_eval.explain.agreement import weighted_correlation
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import Table, count, listing, number, percent
 from gnl_eval.explain.units import parameter_units
-from gnl_eval.report import explanations, plots
-from gnl_eval.report.agreement import weighted_correlation
+from gnl_eval.report import plots
 from gnl_eval.report.canvas import styled
-from gnl_eval.report.network import Network
+from gnl_eval.report.figures.network import Network
 from gnl_eval.report.page import Page
+from gnl_eval.report.sections import explanations
 from gnl_eval.runs.record import RunRecord
 
 TRUE_SHAPES = "true_shapes.csv"

@@ -21,7 +21,7 @@ from gnl_eval.report.canvas import (
     short,
     styled,
 )
-from gnl_eval.report.terms import draw_term, finish_effect_axis, is_curve, term_units
+from gnl_eval.report.figures.terms import draw_term, finish_effect_axis, is_curve, term_units
 from gnl_eval.runs.record import RunRecord
 
 _MOST_BARS = 10

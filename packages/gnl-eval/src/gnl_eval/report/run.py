@@ -9,11 +9,11 @@ from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.groups import age_band
 from gnl_eval.explain.text import Table, count, lead_time, listing, number, percent
 from gnl_eval.forecast import Forecast
-from gnl_eval.report import diagnostics, explanations, folds
 from gnl_eval.report.canvas import styled
-from gnl_eval.report.network import Network
+from gnl_eval.report.figures import diagnostics
+from gnl_eval.report.figures.network import Network
 from gnl_eval.report.page import Page
-from gnl_eval.report.sections import counts, outlook, robustness, uncertainty
+from gnl_eval.report.sections import counts, explanations, folds, outlook, robustness, uncertainty
 from gnl_eval.runs.record import RunRecord, fair_coverage
 from gnl_eval.scoring import score_by
 

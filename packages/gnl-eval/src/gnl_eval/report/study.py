@@ -11,7 +11,6 @@ from gnl_eval.explain.tables import SCORE_NAMES, test_part
 from gnl_eval.explain.text import ABSENT, Table, listing, number
 from gnl_eval.gate.evidence import Evidence
 from gnl_eval.gate.rules import LABELS, Thresholds
-from gnl_eval.report import probe
 from gnl_eval.report.canvas import styled
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies import (
@@ -20,6 +19,7 @@ from gnl_eval.report.studies import (
     bayesian,
     demand,
     matrix,
+    probe,
     questions,
     structure,
     trends,

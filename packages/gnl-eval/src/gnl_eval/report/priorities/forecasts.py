@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from gnl_eval.priorities.accuracy import NAIVE
 from gnl_eval.priorities.result import Priorities
 from gnl_eval.report.canvas import BLUE, FAINT, ORANGE, name_ticks, short
-from gnl_eval.report.priorities.fans import draw_fan
+from gnl_eval.report.figures.fans import draw_fan
 from gnl_eval.report.priorities.sheet import plain, sheet
 
 _FANS = 6

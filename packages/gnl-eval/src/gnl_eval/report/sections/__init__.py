@@ -1,1 +1,1 @@
-"""Parts of a run's report that only some runs have."""
+"""The parts of a run's report."""

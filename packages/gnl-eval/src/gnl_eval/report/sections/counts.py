@@ -8,8 +8,8 @@ from gnl_eval.explain import ratios
 from gnl_eval.explain.text import Table, count, lead_time, number, percent
 from gnl_eval.files import spreadsheet_csv
 from gnl_eval.forecast import Forecast
-from gnl_eval.report import incidence, maps
-from gnl_eval.report.network import Network
+from gnl_eval.report.figures import incidence, maps
+from gnl_eval.report.figures.network import Network
 from gnl_eval.report.page import Page
 from gnl_eval.runs.record import RunRecord
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from gnl_eval.priorities.outlook import Outlook, refit_note, why_none
 from gnl_eval.report.canvas import BLUE, grid, short
+from gnl_eval.report.figures.fans import draw_fan, shading
 from gnl_eval.report.page import Page
-from gnl_eval.report.priorities.fans import draw_fan, shading
 from gnl_eval.runs.record import RunRecord
 
 # Fewer points than these draw no course.

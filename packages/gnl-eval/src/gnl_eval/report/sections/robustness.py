@@ -1,7 +1,7 @@
 """How a fitted model fares when its graph is damaged."""
 
 from gnl_eval.explain.damage import LEVEL_READING, ROBUSTNESS, changes, damage_table, gate_columns
-from gnl_eval.report.damage import damage_curves, without_refitting
+from gnl_eval.report.figures.damage import damage_curves, without_refitting
 from gnl_eval.report.page import Page
 from gnl_eval.runs.record import RunRecord
 

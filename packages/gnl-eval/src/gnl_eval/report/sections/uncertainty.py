@@ -5,8 +5,8 @@ import polars as pl
 from gnl_eval.explain import mixture
 from gnl_eval.explain.text import Table, count, number, percent
 from gnl_eval.explain.units import parameter_units
-from gnl_eval.report import credible, maps
-from gnl_eval.report.network import Network
+from gnl_eval.report.figures import credible, maps
+from gnl_eval.report.figures.network import Network
 from gnl_eval.report.page import Page
 from gnl_eval.runs.record import RunRecord
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from gnl_eval.explain.text import ABSENT, Table, count, listing, number, percent
 from gnl_eval.gate.evidence import Contrast, Evidence
-from gnl_eval.report.diagnostics import calibration_panels
+from gnl_eval.report.figures.diagnostics import calibration_panels
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies.demand_pairs import Reduction, reduction_figure, reduction_table
 from gnl_eval.report.studies.words import (

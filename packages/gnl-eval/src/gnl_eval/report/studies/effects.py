@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from gnl_eval.explain.text import ABSENT, Table, listing
 from gnl_eval.gate.evidence import Contrast, Difference, Evidence
 from gnl_eval.gate.rules import LABELS, SIGNALS, change_text, interval_text
-from gnl_eval.report import contrasts
+from gnl_eval.report.figures import contrasts
 from gnl_eval.report.page import Page
 from gnl_eval.report.studies.words import UNCLEAR, change, reading
 

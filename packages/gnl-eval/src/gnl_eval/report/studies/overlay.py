@@ -4,16 +4,16 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from gnl_eval.explain.agreement import shape_agreement
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import ABSENT, Table
 from gnl_eval.explain.units import Units, parameter_units
 from gnl_eval.gate.evidence import Evidence
-from gnl_eval.report.agreement import shape_agreement
 from gnl_eval.report.canvas import PALETTE, grid, short
-from gnl_eval.report.explanations import DENSITY_READING
+from gnl_eval.report.figures.terms import draw_term, finish_effect_axis, is_curve
 from gnl_eval.report.page import Page
 from gnl_eval.report.plots import ranked_shapes
-from gnl_eval.report.terms import draw_term, finish_effect_axis, is_curve
+from gnl_eval.report.sections.explanations import DENSITY_READING
 
 _MOST_PANELS = 6
 

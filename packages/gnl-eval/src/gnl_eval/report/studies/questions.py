@@ -6,16 +6,16 @@ from typing import Any
 from gnl_eval.explain.text import Table, listing
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import LABELS
-from gnl_eval.report.calibration import (
+from gnl_eval.report.page import Page
+from gnl_eval.report.studies import effects
+from gnl_eval.report.studies.calibration import (
     CALIBRATION,
     NOTICEABLE,
     calibration_reading,
     calibration_sentence,
 )
-from gnl_eval.report.page import Page
-from gnl_eval.report.readability import Readability
-from gnl_eval.report.studies import effects
 from gnl_eval.report.studies.effects import agreeing, described, verdict
+from gnl_eval.report.studies.readability import Readability
 from gnl_eval.report.studies.words import TOO_SHORT, UNCLEAR, change, compare, is_too_short
 
 _WORTH, _BEYOND, _CAPACITY = "graph against none", "graph against own lags", "own lags against none"

@@ -9,7 +9,7 @@ import polars as pl
 from gnl_eval.explain import damage, mixture
 from gnl_eval.explain.text import listing, percent
 from gnl_eval.gate.evidence import Contrast, Evidence
-from gnl_eval.report.damage import damage_curves, without_refitting
+from gnl_eval.report.figures.damage import damage_curves, without_refitting
 from gnl_eval.report.page import Page
 from gnl_eval.report.sections.robustness import GATES_AT_PREDICTION
 from gnl_eval.report.studies.effects import add_forest

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from gnl_eval.priorities.outlook import Outlook
 from gnl_eval.report.canvas import BLUE, GREEN, INK, MUTED, ORANGE, PALETTE, PURPLE, grid, short
-from gnl_eval.report.priorities.fans import draw_fan
+from gnl_eval.report.figures.fans import draw_fan
 from gnl_eval.report.studies.trend_scores import NAIVE, Trial
 
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, "#b8336a", "#a08c00")

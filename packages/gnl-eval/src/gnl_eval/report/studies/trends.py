@@ -9,8 +9,8 @@ from gnl_eval.explain.text import Table, count, listing, number, percent
 from gnl_eval.files import spreadsheet_csv
 from gnl_eval.gate.evidence import Evidence
 from gnl_eval.priorities.outlook import Outlook
+from gnl_eval.report.figures.fans import shading
 from gnl_eval.report.page import Page
-from gnl_eval.report.priorities.fans import shading
 from gnl_eval.report.studies import trend_figures
 from gnl_eval.report.studies.trend_scores import Trial
 from gnl_eval.report.studies.words import change, compare, reading

@@ -22,7 +22,7 @@ from gnl_eval.report.canvas import (
     grid,
     short,
 )
-from gnl_eval.report.network import Network, positions
+from gnl_eval.report.figures.network import Network, positions
 
 _MOST_NAMED = 12
 _MOST_EDGES = 5000

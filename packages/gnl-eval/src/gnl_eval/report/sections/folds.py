@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from gnl_eval.explain import tables
-from gnl_eval.report import diagnostics
+from gnl_eval.report.figures import diagnostics
 from gnl_eval.report.page import Page
 from gnl_eval.runs.record import RunRecord
 from gnl_eval.scoring import score

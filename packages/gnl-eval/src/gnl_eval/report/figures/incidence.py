@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from gnl_eval.calibration import histogram
 from gnl_eval.rates import PER
 from gnl_eval.report.canvas import BLUE, INK, grid
-from gnl_eval.report.diagnostics import time_ticks
+from gnl_eval.report.figures.diagnostics import time_ticks
 
 _BINS = 10
 # A cell whose zero is more certain than this says next to nothing about calibration.

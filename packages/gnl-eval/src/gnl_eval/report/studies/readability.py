@@ -5,12 +5,12 @@ from statistics import fmean
 import polars as pl
 
 from gnl_eval.explain import tables
+from gnl_eval.explain.agreement import shape_agreement
 from gnl_eval.explain.decomposition import ONE_FEATURE_KINDS
 from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.text import Table, listing, number, percent
 from gnl_eval.explain.units import parameter_units
 from gnl_eval.gate.evidence import Evidence
-from gnl_eval.report.agreement import shape_agreement
 from gnl_eval.report.page import Page
 
 

@@ -8,8 +8,9 @@ from gnl_eval.explain.explanation import Explanation
 from gnl_eval.explain.importance import HIGH_CONCURVITY
 from gnl_eval.explain.text import Table, at_horizon, count, listing, percent
 from gnl_eval.explain.units import Units, parameter_units
-from gnl_eval.report import maps, plots
-from gnl_eval.report.network import Network
+from gnl_eval.report import plots
+from gnl_eval.report.figures import maps
+from gnl_eval.report.figures.network import Network
 from gnl_eval.report.page import Page
 
 DENSITY_READING = "The grey strip is the density of the training data, on a square-root scale."

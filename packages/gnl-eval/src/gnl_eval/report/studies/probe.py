@@ -6,10 +6,10 @@ from gnl_eval.gate.check import judge
 from gnl_eval.gate.evidence import Contrast, Evidence
 from gnl_eval.gate.rules import Thresholds
 from gnl_eval.gate.verdict import Verdict, breakdown_table, diagnosis, findings_table, groupings
-from gnl_eval.report import contrasts
-from gnl_eval.report.calibration import calibration_sentence
+from gnl_eval.report.figures import contrasts
 from gnl_eval.report.page import Page
-from gnl_eval.report.readability import Readability
+from gnl_eval.report.studies.calibration import calibration_sentence
+from gnl_eval.report.studies.readability import Readability
 
 _ANSWERS = {
     "pass": "Yes: the graph improves the forecasts, and the gate passes.",

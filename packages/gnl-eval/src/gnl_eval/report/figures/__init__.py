@@ -1,0 +1,1 @@
+"""What the reports draw. Nothing here knows of a page."""
