@@ -155,3 +155,16 @@ def test_explain_agrees_with_the_saved_forecast(cli, files, saved):
 )
 def test_explain_says_what_it_lacks(cli, saved, flags, words):
     assert words in cli("explain", saved, *flags, status=2).err
+
+
+def test_ids_like_formulas_stay_text_in_csv_and_score_as_themselves(cli, tmp_path):
+    ids = ["-12", "=1+1", "@x"]
+    series = pl.DataFrame({"time": range(60), **{node: range(60) for node in ids}})
+    series.write_csv(tmp_path / "series.csv")
+    gnl.fit(series, model="last_value").save(tmp_path / "run", report=False)
+    flags = ["--series", tmp_path / "series.csv", "--from", 50, "--output", tmp_path / "next.csv"]
+    cli("predict", tmp_path / "run", *flags)
+    written = pl.read_csv(tmp_path / "next.csv", infer_schema=False)["node"]
+    assert set(written) == {"-12", "'=1+1", "'@x"}
+    compared = cli("compare", tmp_path / "next.csv", tmp_path / "run", "--json").out
+    assert json.loads(compared)["n"] == 9 * len(ids)

@@ -201,3 +201,14 @@ def test_a_study_gives_its_production_run_and_baselines(layout, tmp_path):
     assert set(scores) == {"final", "seasonal", "last_value"}
     naive = gnl.fit(layout.series, model="last_value", horizon="1-3")
     assert scores["last_value"] == pytest.approx(naive.metrics["mae"])
+
+
+def test_series_without_readings_are_left_out_or_named(layout):
+    early = pl.int_range(pl.len()) < 150
+    frame = layout.frame.with_columns(
+        RMD_empty_NoM=pl.lit(None, pl.Float64), PT_z_NoM=pl.when(early).then("PT_z_NoM")
+    )
+    result = gnl.rank_priorities(gnl.fit(frame, **LAST))
+    assert "RMD_empty" not in result.network.needs
+    assert "Left out for want of readings: 'RMD_empty'." in result.notes
+    assert any("old readings" in note and "PT_z" in note for note in result.notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
@@ -16,7 +17,7 @@ from gnl_eval.errors import EvalError
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMULA = r"^[=+\-@\t\r]"
+_FORMULA = re.compile(r"(?!-[\d.]+$)[=+\-@\t\r]")  # A negative number is harmless.
 _IDS = ("node", "location")  # Here NA is Namibia.
 
 
@@ -33,6 +34,9 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
         temporary.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)  # A full disk names no file.
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -54,18 +58,31 @@ def is_parquet(path: str | Path) -> bool:
 
 def write_table(path: str | Path, table: pl.DataFrame) -> None:
     """Write Parquet or CSV, by suffix, atomically."""
-    write = table.write_parquet if is_parquet(path) else table.write_csv
+    content = parquet_bytes(table) if is_parquet(path) else spreadsheet_csv(table).encode()
     with atomic_path(path) as temporary:
-        write(temporary)
+        temporary.write_bytes(content)
+
+
+def parquet_bytes(table: pl.DataFrame) -> memoryview:
+    """A table in memory, so that a full disk is an OSError and not one of polars' own."""
+    buffer = io.BytesIO()
+    table.write_parquet(buffer, compression="zstd", compression_level=1)
+    return buffer.getbuffer()
 
 
 def spreadsheet_csv(table: pl.DataFrame) -> str:
-    """CSV for people to open. A spreadsheet would run text that starts like a formula."""
+    """CSV in which an apostrophe marks the text that a spreadsheet would run as a formula."""
     import polars as pl
 
-    text = pl.col(pl.String, pl.Categorical).cast(pl.String)
-    guarded = table.with_columns(text.str.replace(_FORMULA, "'$0"))
-    return guarded.rename(lambda name: re.sub(_FORMULA, r"'\g<0>", name)).write_csv()
+    for cells in table.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)):
+        if risky := {t: f"'{t}" for t in cells.drop_nulls().unique() if _FORMULA.match(t)}:
+            table = table.with_columns(cells.replace(risky))
+    return table.rename(lambda name: f"'{name}" if _FORMULA.match(name) else name).write_csv()
+
+
+def unmarked(text: str) -> str:
+    """Undo the mark of `spreadsheet_csv`."""
+    return text[1:] if text[:1] == "'" and _FORMULA.match(text[1:]) else text
 
 
 def read_table(path: str | Path) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import polars as pl
 
 from gnl_eval.columns import PARAMETERS, describe_cell, quantile_columns
 from gnl_eval.errors import EvalError
+from gnl_eval.files import unmarked
 from gnl_eval.layouts import WIDE_SAMPLE, find_column, standard_names
 
 _INDEX = re.compile(r"|Unnamed: 0(\.\d)?|__index_level_0__")
@@ -54,7 +55,7 @@ def once_each(table: pl.DataFrame) -> pl.DataFrame:
 def _respelled(cells: pl.Series, lower: bool) -> pl.Series:
     changed = {}
     for written in cells.drop_nulls().unique():
-        text = unicodedata.normalize("NFC", written.strip())
+        text = unicodedata.normalize("NFC", unmarked(written.strip()))
         if (tidy := (text.lower() if lower else text) or None) != written:
             changed[written] = tidy
     return cells.replace(changed) if changed else cells

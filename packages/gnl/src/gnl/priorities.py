@@ -1,7 +1,7 @@
 """Rank needs against responses under a run's forecast past the end of its series."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +71,8 @@ def rank_priorities(
         timeline = Timeline.from_json(outlook.facts["timeline"])
         candidates, left_out = read_links(links, nodes, groups, timeline)
         notes += left_out
+    groups, unread = _with_readings(groups, outlook)
+    notes += unread
     network, counts = _network(outlook, groups, config, candidates)
     draws, coupling = _draws(record, outlook)
     forecast = _bounded(outlook, outlook.cells("mean"))
@@ -147,6 +149,29 @@ def _link_settings(
     # An id may itself hold the comma that separates several.
     given = {key: [v] if v in nodes else v for key, v in given.items() if v is not None}
     return DerivedGraph.model_validate((record.config["task"]["derive"] or {}) | given)
+
+
+def _with_readings(groups: Groups, outlook: Outlook) -> tuple[Groups, list[str]]:
+    """Leave out the members whose forecast rests on no reading, and name the stale ones."""
+    seen = ~np.isnan(outlook.readings("recent"))
+    ever = seen.any(axis=0) | ~np.isnan(outlook.readings("window")).all(axis=0)
+    lately = seen[-len(outlook.steps) :].any(axis=0)
+    members = (*groups.needs, *groups.responses)
+    empty = [member.name for member in members if not ever[member.columns[0]]]
+    stale = [m.name for m in members if m.name not in empty and not lately[list(m.columns)].all()]
+    needs, responses = (
+        tuple(member for member in side if member.name not in empty)
+        for side in (groups.needs, groups.responses)
+    )
+    if not needs or not responses:
+        raise DataError(f"There is nothing to rank: {listing(empty)} have no readings.")
+    notes = [f"Left out for want of readings: {listing(empty)}."] if empty else []
+    if stale:
+        notes.append(
+            f"Ranked on old readings, with none in the last {len(outlook.steps)} steps: "
+            f"{listing(stale)}."
+        )
+    return replace(groups, needs=needs, responses=responses), notes
 
 
 def _network(

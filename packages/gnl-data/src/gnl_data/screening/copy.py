@@ -1,5 +1,6 @@
 """A screened copy of a series file, in the file's own layout and spelling."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -62,10 +63,14 @@ def write_copy(dataset: Dataset, rules: Rules, folder: Path) -> dict[str, Any]:
                 cells[at] = _on_every_row(cells[at], rows)
         cells = {at: column.filter(~excluded[timed.codes]) for at, column in cells.items()}
     copy = pl.DataFrame({table.header[at]: column for at, column in cells.items()})
+    content = io.BytesIO()  # So that a full disk is an OSError, and not one of polars' own.
     if table.lines is not None and set(copy.dtypes) == {pl.String}:
-        copy.write_csv(folder / (name := "series.csv"), separator=";" if table.semicolons else ",")
+        name = "series.csv"
+        copy.write_csv(content, separator=";" if table.semicolons else ",")
     else:
-        copy.write_parquet(folder / (name := "series.parquet"))
+        name = "series.parquet"
+        copy.write_parquet(content)
+    (folder / name).write_bytes(content.getbuffer())
     # The cells that proved the decimal comma may be among those that went.
     decimal = "," if timed.table.decimal == "," else config.decimal
     update = {"name": None, "series": name, "decimal": decimal, "synthetic": dataset.synthetic}

@@ -1,6 +1,5 @@
 """The files of a run, to and from a `RunRecord`."""
 
-import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import polars as pl
 
 from gnl_eval.errors import EvalError
 from gnl_eval.explain.explanation import Explanation
-from gnl_eval.files import write_json
+from gnl_eval.files import parquet_bytes, write_json
 from gnl_eval.forecast import Forecast
 from gnl_eval.runs.manifest import MANIFEST, digest
 from gnl_eval.runs.publish import open_manifest
@@ -62,10 +61,7 @@ def save_files(folder: Path, record: RunRecord, model_files: Mapping[str, bytes]
         write_json(folder / name, document)
     for name, table in tables.items():
         if table is not None:
-            # Through memory, so that a full disk is an OSError and not one of polars' own.
-            buffer = io.BytesIO()
-            table.write_parquet(buffer, compression="zstd", compression_level=1)
-            (folder / f"{name}.parquet").write_bytes(buffer.getbuffer())
+            (folder / f"{name}.parquet").write_bytes(parquet_bytes(table))
     for name, content in model_files.items():
         path = folder / MODEL / name
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -31,7 +31,7 @@ def locked(folder: Path, shown: Path | None = None) -> Iterator[None]:
     lock = FileLock(folder.resolve() / LOCK, timeout=0.2, is_singleton=True)
     try:
         lock.acquire()
-    except Timeout:
+    except (Timeout, FileNotFoundError):  # The holder may remove the folder as it finishes.
         raise EvalError(
             f"Another gnl command is writing to {shown or folder}. "
             "Wait for it, or choose another --output."
@@ -102,6 +102,9 @@ def publishing(folder: Path, kind: str, force: bool, spare: Iterable[str] = ()) 
                 staging.rename(folder)
             else:
                 _commit(staging, folder)
+        except OSError as error:
+            error.filename = error.filename or str(folder)  # A full disk names no file.
+            raise
         finally:
             shutil.rmtree(work if is_new else staging, ignore_errors=True)
 

@@ -111,12 +111,13 @@ def skill(result: Priorities) -> str:
 def pair_table(result: Priorities, pairs: pl.DataFrame) -> Table:
     """Pairs with their priority, BRGI and decision."""
     interval = " (95% interval)" if result.about["draws"]["count"] else ""
+    is_contested = len(result.pairs) > result.choices.top_k
     header = ["need", "response", "priority", f"in top {result.choices.top_k}", f"BRGI{interval}"]
     rows = [
         [
             *(plain(row[name]) for name in ("need", "response")),
             f"{row['priority']:.2f}",
-            percent(row["top_probability"], 0),
+            percent(row["top_probability"] if is_contested else None, 0),
             _brgi(row),
             f"{row['v']:.2f}",
             row["decision"],
