@@ -23,11 +23,15 @@ def contents(folder):
     return {path: path.read_bytes() for path in files}
 
 
-@pytest.mark.parametrize("name", ["fit", "screen", "next.csv"])
+@pytest.mark.parametrize("name", ["fit", "screen", "trips", "next.csv", "next.parquet"])
 def test_a_full_disk_spares_the_earlier_output(cli, files, saved, tmp_path, name):
+    trips = tmp_path / "trips.csv"
+    rows = [f"2023-01-{day:02} 08:00:00,a,b" for day in range(1, 13)]
+    trips.write_text("\n".join(["time,origin,destination", *rows]))
     command = {
         "fit": ["fit", *files.flags, "--model", "last_value", "--no-report", "--force"],
         "screen": ["data", "screen", files.series, "--force"],
+        "trips": ["data", "trips", trips, "--graph-before", "2023-01-09", "--force"],
     }.get(name, ["predict", saved, "--series", files.series])
     cli(*command, "--output", tmp_path / name)
     before = contents(tmp_path)

@@ -81,6 +81,7 @@ class LastCount(Model):
         return replace(best, fitted=fitted, facts=facts)
 
     def forecast(self, panel: Panel, origins: Mapping[int, np.ndarray]) -> Forecast:
+        check_readings(_FAMILY, panel, "unscaled")
         means, sizes = [], []
         for horizon, rows in origins.items():
             floor, size = self.fitted[self.horizons.index(horizon)]

@@ -36,6 +36,7 @@ _FINDINGS = {
     "demand": demand,
     "trends": trends,
 }
+_FEW_STEPS = 200
 _CALIBRATION = {"coverage_0.9": "90% coverage", "pit_ks": "PIT KS"}
 _VALIDATION = {"validation_crps": "validation CRPS", "validation_mae": "validation MAE"}
 
@@ -75,6 +76,11 @@ def _add_data(page: Page, evidence: Evidence) -> None:
         sentences.append(fits[0].get("caveat") or "")
     if fits and len(bundle.contract["seeds"]) == 1:
         sentences.append("With one seed, this study says nothing of how much the fits vary.")
+    steps = (arm.get("training", {}).get("steps") for arm in bundle.contract["arms"].values())
+    if (fewest := min(filter(None, steps), default=_FEW_STEPS)) < _FEW_STEPS:
+        sentences.append(
+            f"Training was cut to {fewest} steps, so an arm may lead only because it learns faster."
+        )
     if evidence.by_node:
         sentences += [f"{test_part(fits[0])}.", OVER_NODES]
     if earlier := bundle.contract.get("replicates"):
