@@ -22,7 +22,7 @@ from gnl_models.base import Arrays, Model, Plan, forecast_keys
 from gnl_models.batching import sample_origins
 from gnl_models.errors import ModelError
 from gnl_models.naive import GAP_ROWS
-from gnl_models.support import checked
+from gnl_models.support import check_readings, checked
 
 _FAMILY = FAMILIES["negative_binomial"]
 _SAMPLE_CELLS = 50_000
