@@ -70,7 +70,7 @@ def test_a_naive_win_is_said_first(tmp_path):
     text = report(tmp_path, season, ["lstm", "seasonal_naive"], horizon="1-3", steps=2)
     first = next(line for line in text.splitlines() if line.startswith(">"))
     assert first.startswith("> **A naive forecast wins on the headline cells: seasonal_naive.**")
-    assert "misses the aim" in first
+    assert "is not a gain of 5% or more" in first
     assert "## Back-test" not in text
 
 
@@ -79,7 +79,7 @@ def test_a_model_that_wins_is_named_beside_an_arm_that_failed(tmp_path):
     arms = ["lstm", "last_value", "seasonal_naive"]
     text = report(tmp_path, wave, arms, steps=60, batch=16, period=200)
     assert "**lstm beats every naive forecast on the headline cells.**" in text
-    assert "meets the aim" in text
+    assert "is a gain of 5% or more" in text
     assert "seasonal_naive has no finished run" in text
 
 

@@ -85,7 +85,7 @@ def _verdict(evidence: Evidence, trial: Trial, cells: str) -> list[str]:
         lead,
         f"The best model, {best}, has an MAE of {number(mae)} on raw values, against",
         f"{number(bar)} for {rule}{paired}.",
-        f"That is {'at least' if met else 'short of'} {percent(_AIM, 0)} less.",
+        f"That is {'' if met else 'not '}a gain of {percent(_AIM, 0)} or more.",
     ]
     if (chosen := min(models, key=trial.validation.__getitem__)) != best:
         sentences.append(
