@@ -136,4 +136,4 @@ def main(sizes):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["12x7", "400x21"])
+    main(sys.argv[1:] or ["12x7", "300x14"])

@@ -1,5 +1,7 @@
 """The `gnl-eval` commands. Heavy modules load inside them, so that `--help` answers at once."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -164,6 +166,10 @@ def _check_gate(
 def run(app: typer.Typer, errors: tuple[type[Exception], ...]) -> None:
     """Run an application; `errors` and OSError end in a short message and exit status 2."""
     expected: tuple[type[Exception], ...] = (*errors, OSError)
+    # Torch brings a million objects. Searching them for cycles, as they load and again at the
+    # exit, would be a quarter of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except expected as error:

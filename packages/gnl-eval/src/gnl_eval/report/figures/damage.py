@@ -36,7 +36,8 @@ def damage_curves(rows: pl.DataFrame, no_graph: dict[str, float] | None = None) 
         if not column.endswith("_change"):
             ax.set_ylim(bottom=0)
         ax.set(title=title, xlabel="level of damage", ylabel=unit)
-    axes[0].legend(ncols=2, loc="best")
+    # Gates fall from the upper left, so their panel has room.
+    axes[-1].legend(*axes[0].get_legend_handles_labels(), ncols=3, loc="best")
     return figure
 
 
