@@ -27,8 +27,6 @@ jobs:
           - {name: installing, run: scripts/test-install}
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # pip clones this checkout
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
